@@ -1,0 +1,49 @@
+"""A fast, complete random forest, and a way to turn one into a map."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from weald.errors import WealdError, WealdWarning
+from weald.version import __version__
+
+if TYPE_CHECKING:
+    from weald.api.loading import load
+    from weald.api.model import Model
+    from weald.api.training import train
+    from weald.estimators.classifiers import ExtraTreesClassifier, RandomForestClassifier
+    from weald.estimators.regressors import ExtraTreesRegressor, RandomForestRegressor
+
+# Imported on first use, so that nobody waits for libraries that they do not need.
+_HOMES = {
+    "ExtraTreesClassifier": "weald.estimators.classifiers",
+    "ExtraTreesRegressor": "weald.estimators.regressors",
+    "Model": "weald.api.model",
+    "RandomForestClassifier": "weald.estimators.classifiers",
+    "RandomForestRegressor": "weald.estimators.regressors",
+    "load": "weald.api.loading",
+    "train": "weald.api.training",
+}
+
+__all__ = [
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+    "Model",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "WealdError",
+    "WealdWarning",
+    "__version__",
+    "load",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'weald' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

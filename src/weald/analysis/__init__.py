@@ -1,0 +1,1 @@
+"""Train, validate and predict, with results as plain data."""

@@ -1,0 +1,1 @@
+"""Run an analysis and write its files."""

@@ -1,0 +1,1 @@
+"""Encode columns, draw bags, grow trees and traverse them, in compiled kernels."""

@@ -1,0 +1,1 @@
+"""The fitted forest: its columns, its analyses and its file."""

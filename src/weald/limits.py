@@ -1,0 +1,17 @@
+"""The sizes past which weald refuses its input."""
+
+from weald.errors import WealdError
+
+MAX_ROWS = 1_000_000_000
+MAX_COLUMNS = 16_000_000
+MAX_CLASSES = 10_000
+MAX_CATEGORIES = 1_000_000
+MAX_TREES = 1_000_000
+MAX_MAP_CELLS = 10**12
+MAX_MODEL_BYTES = 64 * 2**30
+
+
+def refuse_above(limit: int, found: int, what: str, remedy: str) -> None:
+    """Raise where `found` is past `limit`; `what` is a plural such as "classes in 'soil'"."""
+    if found > limit:
+        raise WealdError(f"There are {found:,} {what}, and the limit is {limit:,}. {remedy}")

@@ -1,0 +1,24 @@
+"""Long steps announce themselves here; whoever shows progress listens."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+Advance = Callable[[int], None]
+Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
+
+_listeners: list[Listener] = []
+
+
+def step(label: str, total: int | None = None) -> AbstractContextManager[Advance]:
+    """Open a step of `total` units. Any thread may call the result with the units it finished."""
+    return _listeners[-1](label, total) if _listeners else nullcontext(lambda done: None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send every step opened in this block, on any thread, to `listener`."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)

@@ -1,0 +1,1 @@
+"""Show results in a terminal, a page or a notebook."""

@@ -1,0 +1,1 @@
+"""Turn locations into variables; grids, tiled mapping and spatial folds."""
