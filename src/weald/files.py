@@ -1,0 +1,133 @@
+"""Outputs that appear whole or not at all, and never in an input's place."""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from weald.errors import WealdError
+
+_SHAPEFILE_PARTS = [".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj"]
+_RASTER_NOTES = [".aux.xml", ".ovr", ".msk"]
+
+
+def split_part(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split `PATH::PART` into the path and the layer, sheet or band that it names."""
+    text = os.fspath(source)
+    path, separator, part = text.rpartition("::")
+    if not separator or os.path.lexists(text):
+        return Path(text).expanduser(), None
+    return Path(path).expanduser(), part or None
+
+
+def sidecars(path: Path) -> list[Path]:
+    """The existing files that belong to `path`, such as a shapefile's `.dbf`."""
+    if path.suffix.lower() == ".shp":
+        stem, endings = path.stem, _SHAPEFILE_PARTS
+    else:
+        stem, endings = path.name, _RASTER_NOTES
+    names = (stem + spelling for ending in endings for spelling in (ending, ending.upper()))
+    return [path.with_name(name) for name in names if path.with_name(name).exists()]
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a temporary path with the target's name, and move it into place on success.
+
+    The path lies in a hidden folder beside the target. Sidecars written next to it move too, and
+    those of the replaced file are dropped. On any failure the old files stay as they were.
+    """
+    target = Path(path).expanduser().resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(
+            prefix=".weald-", dir=target.parent, ignore_cleanup_errors=True
+        ) as folder:
+            draft = Path(folder, "new", target.name)
+            draft.parent.mkdir()
+            yield draft
+            _publish(draft, target, aside=Path(folder))
+    except OSError as error:
+        raise WealdError(
+            f"Cannot write {path}: {error.strerror or error}. Check that the disk has room, that "
+            "the folder is writable and that no other program has the file open."
+        ) from error
+
+
+def _publish(draft: Path, target: Path, aside: Path) -> None:
+    drafts = [*sidecars(draft), draft]
+    for file in drafts:
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())
+    if target.is_file():
+        shutil.copymode(target, draft)
+    # Several files cannot be swapped in one step. With the main file first out and last in, no
+    # reader ever finds it among parts of the other version.
+    old = [target] if len(drafts) > 1 and target.is_file() else []
+    moves = [(file, aside / f"old-{file.name}") for file in old + sidecars(target)]
+    moves += [(file, target.with_name(file.name)) for file in drafts]
+    done: list[tuple[Path, Path]] = []
+    try:
+        for source, destination in moves:
+            if source.exists():  # Two spellings are one file where letter case is ignored.
+                source.replace(destination)
+                done.append((source, destination))
+    except BaseException:
+        for source, destination in reversed(done):
+            destination.replace(source)
+        raise
+
+
+def check_outputs(outputs: Iterable[Any], inputs: Iterable[Any], overwrite: bool) -> None:
+    """Refuse an output that is an input, or that exists unless `overwrite` is set.
+
+    Both may be `PATH::PART`; inputs that are not paths are ignored. A new layer may be added to an
+    existing GeoPackage, since that replaces nothing.
+    """
+    sources = [split_part(source) for source in inputs if isinstance(source, str | os.PathLike)]
+    for output in outputs:
+        path, layer = split_part(output)
+        if path.is_dir():
+            raise WealdError(f"The output {path} is a folder. Give the name of a file.")
+        if layer is not None and _lacks_layer(path, layer):
+            continue
+        for source, part in sources:
+            if _share_a_file(path, source) and not _are_two_layers(path, layer, part):
+                raise WealdError(
+                    f"The output {output} would replace the input {source}. Choose another name."
+                )
+        existing = [path, *sidecars(path)] if path.suffix.lower() == ".shp" else [path]
+        if not overwrite and (taken := [file for file in existing if file.exists()]):
+            raise WealdError(
+                f"{output if path.exists() else taken[0]} already exists. "
+                "Use --overwrite to replace it, or choose another name."
+            )
+
+
+def _share_a_file(first: Path, second: Path) -> bool:
+    ours, theirs = (
+        [file for file in (path, *sidecars(path)) if file.exists()]
+        for path in (first.resolve(), second.resolve())
+    )
+    return any(one.samefile(other) for one in ours for other in theirs)
+
+
+def _are_two_layers(path: Path, first: str | None, second: str | None) -> bool:
+    if path.suffix.lower() != ".gpkg" or first is None or second is None:
+        return False
+    return first.strip().lower() != second.strip().lower()
+
+
+def _lacks_layer(path: Path, layer: str) -> bool:
+    if path.suffix.lower() != ".gpkg" or not path.is_file():
+        return False
+    try:
+        with closing(sqlite3.connect(path)) as package:
+            query = "SELECT 1 FROM sqlite_master WHERE name = ? COLLATE NOCASE"
+            return package.execute(query, [layer]).fetchone() is None
+    except sqlite3.Error:
+        return False
