@@ -1,0 +1,92 @@
+"""What passes between the formats and the rest of the package."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from weald.data.text.cells import name_key
+from weald.errors import WealdError
+
+MAX_BATCH_CELLS = 8_000_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read. Without `batch_rows` the whole input comes as one batch."""
+
+    path: Path
+    part: str | None = None
+    encoding: str | None = None
+    text_columns: Collection[str] = ()
+    batch_rows: int | None = None
+
+    @property
+    def source(self) -> str:
+        return f"{self.path}::{self.part}" if self.part else str(self.path)
+
+    def rows_per_batch(self, columns: int) -> int | None:
+        if self.batch_rows is None:
+            return None
+        return max(1, min(self.batch_rows, MAX_BATCH_CELLS // max(columns, 1)))
+
+    def choose_part(self, names: list[str], likely: list[str], kind: str) -> str:
+        """The layer or sheet that was asked for, or else the only likely one."""
+        if self.part in names:
+            return str(self.part)
+        if self.part is not None:
+            likely = [name for name in names if name_key(name) == name_key(self.part)]
+        if len(likely) == 1:
+            return likely[0]
+        if not names:
+            raise WealdError(
+                f"{self.path} has no {kind} of features. Check that it is the right file."
+            )
+        problem = f"has no {kind} {self.part!r}" if self.part else f"has several {kind}s"
+        raise WealdError(
+            f"{self.path} {problem}. Choose one of {', '.join(map(repr, names))}, "
+            f"as in {self.path}::{(likely or names)[0]}"
+        )
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows that were read: their fields, and their shapely geometries if they have any."""
+
+    fields: pa.Table
+    geometries: Any = None
+    crs: Any = None
+    identifiers: tuple[str, ...] = ()
+
+
+@dataclass
+class Output:
+    """Rows to write. `geometry` names the schema's column of WKB, if it has one."""
+
+    name: str
+    layer: str | None
+    schema: pa.Schema
+    tables: Callable[[], Iterator[pa.Table]]
+    geometry: str | None = None
+    geometry_types: set[str] = field(default_factory=set)
+    crs: Any = None
+    notes: list[str] = field(default_factory=list)
+
+
+def regroup(
+    pieces: Iterable[pa.RecordBatch], schema: pa.Schema, rows: int | None
+) -> Iterator[pa.Table]:
+    """Tables of `rows` rows, or one of them all. There is always at least one."""
+    waiting: list[pa.RecordBatch] = []
+    count, yielded = 0, False
+    for piece in pieces:
+        waiting.append(piece)
+        count += piece.num_rows
+        while rows is not None and count >= rows:
+            table = pa.Table.from_batches(waiting, schema)
+            yield table.slice(0, rows)
+            waiting, count, yielded = table.slice(rows).to_batches(), count - rows, True
+    if count or not yielded:
+        yield pa.Table.from_batches(waiting, schema)

@@ -1,0 +1,51 @@
+"""Spellings for the values that a format has no type for."""
+
+import json
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald.data.formats.batches import Output
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def is_bytes(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Text that loses nothing: ISO dates, JSON for lists and records, hexadecimal for bytes."""
+    kind = column.type
+    if pa.types.is_nested(kind):
+        dump = json.JSONEncoder(ensure_ascii=False, default=str).encode
+        return pa.array([v if v is None else dump(v) for v in column.to_pylist()], pa.string())
+    if is_bytes(kind):
+        return pa.array([v if v is None else v.hex() for v in column.to_pylist()], pa.string())
+    if pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
+        return pa.array([v if v is None else str(v) for v in column.to_pylist()], pa.string())
+    text = column.cast(pa.large_string())
+    if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
+        return pc.replace_substring_regex(text, r"\.0+(Z|[-+]\d+)?$", r"\1")
+    if pa.types.is_floating(kind) and pc.any(pc.equal(column, pc.floor(column))).as_py():
+        point, nothing = (pa.scalar(value, text.type) for value in (".0", ""))
+        is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
+        return pc.binary_join_element_wise(text, pc.if_else(is_whole, point, nothing), nothing)
+    return text
+
+
+def with_wkt(output: Output) -> Iterator[pa.Table]:
+    """The output's tables, with the geometry as well-known text."""
+    for table in output.tables():
+        if output.geometry is not None:
+            import shapely
+
+            shapes = shapely.from_wkb(table[output.geometry].to_numpy())
+            text = pa.array(shapely.to_wkt(shapes, rounding_precision=-1), pa.large_string())
+            table = table.set_column(
+                table.column_names.index(output.geometry), output.geometry, text
+            )
+        yield table

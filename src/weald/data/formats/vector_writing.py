@@ -1,0 +1,219 @@
+"""Writing GeoPackage, shapefile, GeoJSON and FlatGeobuf."""
+
+import sqlite3
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from weald import limits
+from weald.data.formats.batches import Output
+from weald.data.formats.field_names import fitted_names
+from weald.data.formats.plain_values import as_text, is_text
+from weald.data.text.tables import unused_name
+from weald.errors import WealdError
+from weald.files import sidecars
+
+_SHAPEFILE = "ESRI Shapefile"
+_DRIVERS = {
+    ".gpkg": "GPKG",
+    ".shp": _SHAPEFILE,
+    ".geojson": "GeoJSON",
+    ".json": "GeoJSON",
+    ".fgb": "FlatGeobuf",
+}
+_MAX_FIELDS = {"GPKG": 1998, _SHAPEFILE: 2046}
+_DBF_NAME_BYTES, _DBF_TEXT_BYTES, _DBF_INTEGERS = 10, 254, 10**17
+_REMEDY = "Write a .gpkg or .parquet file instead."
+
+
+def write(output: Output, path: Path) -> None:
+    driver = _DRIVERS[path.suffix.lower()]
+    fields = [field for field in output.schema if field.name != output.geometry]
+    if driver in _MAX_FIELDS:
+        what = f"columns for {output.name}"
+        limits.refuse_above(
+            _MAX_FIELDS[driver], len(fields), what, "Write a .parquet file instead."
+        )
+    names = _field_names([field.name for field in fields], driver, output)
+    types = {field.name: _stored_type(field, driver, output) for field in fields}
+    schema = pa.schema(zip(names, types.values(), strict=True))
+    geometry = unused_name("geom", names)
+    if output.geometry is not None:
+        schema = schema.append(pa.field(geometry, pa.binary()))
+    options = {
+        "GPKG": {"FID": unused_name("fid", names), "GEOMETRY_NAME": geometry},
+        "FlatGeobuf": {"SPATIAL_INDEX": "NO"},  # An index would reorder the rows.
+        "GeoJSON": {"SIGNIFICANT_FIGURES": "17"},
+        _SHAPEFILE: {"RESIZE": "YES"},
+    }[driver]
+    crs = _stored_crs(driver, output)
+    failures: list[BaseException] = []
+    batches = _noting_failure(_batches(output, types, schema, crs), failures)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")
+            pyogrio.write_arrow(
+                pa.RecordBatchReader.from_batches(schema, batches),
+                str(path),
+                layer=output.layer or path.stem,
+                driver=driver,
+                geometry_name=geometry if output.geometry else None,
+                geometry_type=_layer_type(driver, output),
+                crs=_crs_text(crs),
+                encoding="UTF-8" if driver == _SHAPEFILE else None,
+                layer_options=options,
+            )
+    except (DataSourceError, DataLayerError, RuntimeError) as error:
+        raise (failures[0] if failures else OSError(str(error))) from None
+    if driver == _SHAPEFILE and not path.exists():  # GDAL writes its extensions in lower case.
+        path.with_suffix(".shp").rename(path)
+
+
+def write_zipped_shapefile(output: Output, path: Path) -> None:
+    shapefile = path.with_name(f"{output.layer or path.stem.removesuffix('.shp')}.shp")
+    write(output, shapefile)
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for file in (shapefile, *sidecars(shapefile)):
+            archive.write(file, file.name)
+
+
+def copy_geopackage(existing: Path, draft: Path) -> None:
+    """Start the draft from the existing layers, so that a failure cannot harm them."""
+    if not existing.is_file():
+        return
+    try:
+        with closing(sqlite3.connect(existing)) as old, closing(sqlite3.connect(draft)) as new:
+            old.execute(
+                "SELECT 1 FROM sqlite_master"
+            )  # Fails on a lock, where a backup would wait.
+            old.backup(new)
+        if draft.stat().st_size:
+            with closing(sqlite3.connect(draft)) as new:
+                new.execute("SELECT 1 FROM gpkg_contents")
+    except sqlite3.Error as error:
+        raise WealdError(
+            f"Cannot add a layer to the GeoPackage {existing}: {error}. Choose another file."
+        ) from error
+    # Its journal would be replayed onto the new file.
+    if Path(f"{existing.resolve()}-wal").exists():
+        raise WealdError(f"{existing} is open in another program. Close it there, and try again.")
+
+
+def _noting_failure(batches: Iterator[Any], failures: list[BaseException]) -> Iterator[Any]:
+    """GDAL pulls the batches, and would turn Ctrl-C or our own error into one of its own."""
+    try:
+        yield from batches
+    except (Exception, KeyboardInterrupt) as error:
+        failures.append(error)
+        raise
+
+
+def _batches(
+    output: Output, types: dict[str, pa.DataType], schema: pa.Schema, crs: Any
+) -> Iterator[pa.RecordBatch]:
+    for table in output.tables():
+        columns = [
+            (as_text(table[name]) if is_text(kind) else table[name]).cast(kind, safe=False)
+            for name, kind in types.items()
+        ]
+        if output.geometry is not None:
+            wkb = table[output.geometry]
+            columns.append(wkb if crs is output.crs else _reprojected(wkb, output.crs, crs))
+        yield from pa.table(columns, schema=schema).to_batches(65_536)
+
+
+def _reprojected(wkb: pa.ChunkedArray, old: Any, new: Any) -> pa.Array:
+    from geopandas import GeoSeries
+
+    return pa.array(GeoSeries.from_wkb(wkb.to_numpy(), crs=old).to_crs(new).to_wkb(), pa.binary())
+
+
+def _field_names(names: list[str], driver: str, output: Output) -> list[str]:
+    fitted = fitted_names(names, _DBF_NAME_BYTES if driver == _SHAPEFILE else None)
+    changes = [f"{old} is {new}" for old, new in zip(names, fitted, strict=True) if old != new]
+    if changes:
+        reason = "allows names of 10 bytes" if driver == _SHAPEFILE else "ignores letter case"
+        output.notes.append(
+            f"Columns were renamed in {output.name}, whose format {reason}: {', '.join(changes)}."
+        )
+    return fitted
+
+
+def _stored_type(field: pa.Field, driver: str, output: Output) -> pa.DataType:
+    """The column's own type where the format has it, and text where it would lose something."""
+    kind = field.type
+    if pa.types.is_boolean(kind) or pa.types.is_date(kind):
+        return kind
+    if pa.types.is_floating(kind):
+        if driver == _SHAPEFILE and _dbf_would_round(field.name, output):
+            output.notes.append(
+                f"A shapefile keeps 15 decimals, so the smallest values of {field.name} are "
+                f"rounded in {output.name}. A .gpkg file would keep them."
+            )
+        return pa.float64()
+    if pa.types.is_integer(kind):
+        if kind.bit_width < 32 or kind == pa.int32():
+            return pa.int32()
+        limit = _DBF_INTEGERS if driver == _SHAPEFILE else 2**63
+        ends = (pc.min_max(table[field.name]).values() for table in output.tables())
+        if all(abs(end.as_py() or 0) < limit for pair in ends for end in pair):
+            return pa.int64()
+    if pa.types.is_timestamp(kind) and driver != _SHAPEFILE:
+        coarse = pa.timestamp("ms", kind.tz and "UTC")
+        columns = (table[field.name] for table in output.tables())
+        if all(c.cast(coarse, safe=False).cast(kind).equals(c) for c in columns):
+            return coarse
+    if driver == _SHAPEFILE:
+        for table in output.tables():
+            longest = pc.max(pc.binary_length(as_text(table[field.name]))).as_py() or 0
+            what = f"bytes in a value of {field.name!r} for the shapefile {output.name}"
+            limits.refuse_above(_DBF_TEXT_BYTES, longest, what, _REMEDY)
+    return pa.string()
+
+
+def _dbf_would_round(name: str, output: Output) -> bool:
+    sizes = (pc.abs(table[name]) for table in output.tables())
+    return any(pc.any(pc.and_(pc.greater(s, 0), pc.less(s, 1e-9))).as_py() for s in sizes)
+
+
+def _layer_type(driver: str, output: Output) -> str | None:
+    if output.geometry is None:
+        return None
+    kinds = output.geometry_types
+    if driver != _SHAPEFILE:
+        return next(iter(kinds)) if len(kinds) == 1 else "Unknown"
+    flat = {kind.removesuffix(" Z") for kind in kinds} or {"Point"}
+    families = {kind if kind == "MultiPoint" else kind.removeprefix("Multi") for kind in flat}
+    if len(families) > 1 or "GeometryCollection" in families:
+        raise WealdError(
+            f"A shapefile holds one kind of geometry, but {output.name} would hold "
+            f"{', '.join(sorted(flat))}. {_REMEDY}"
+        )
+    return families.pop() + (" Z" if any(kind.endswith(" Z") for kind in kinds) else "")
+
+
+def _stored_crs(driver: str, output: Output) -> Any:
+    if driver != "GeoJSON" or output.crs is None or output.crs.to_authority(min_confidence=90):
+        return output.crs
+    from pyproj import CRS
+
+    output.notes.append(
+        f"GeoJSON cannot name the CRS of these features, so {output.name} is in longitude and "
+        "latitude."
+    )
+    return CRS("EPSG:4326")
+
+
+def _crs_text(crs: Any) -> str | None:
+    if crs is None:
+        return None
+    authority = crs.to_authority(min_confidence=90)
+    return ":".join(authority) if authority else str(crs.to_wkt())

@@ -1,0 +1,1 @@
+"""From cells of text, as people type them, to typed columns."""

@@ -1,0 +1,68 @@
+"""Small operations on arrays of text cells."""
+
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# These mean "missing" only among numbers, dates or booleans. Among words, NA is North America.
+MISSING = pa.array(
+    [
+        *("", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "nil", "missing"),
+        *("nodata", "no data", "<na>", "<null>", "\\n", "?", ".", "..", "-", "--"),
+        *("\N{EN DASH}", "\N{EM DASH}"),
+        *("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"),
+    ]
+)
+PROBE = 64
+
+_FORMULA = r"('*\s*(?:=|[-+@](?s:.*)[\pL(]))"
+
+
+def name_key(name: object) -> str:
+    """What remains of a name once spacing, letter case and Unicode form are set aside."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def null_where(condition: pa.Array, values: pa.Array) -> pa.Array:
+    if not pc.any(condition).as_py():
+        return values
+    return pc.if_else(condition, pa.scalar(None, values.type), values)
+
+
+def trim(text: pa.Array) -> pa.Array:
+    """Drop the padding around cells; blank ones become null."""
+    text = pc.utf8_trim_whitespace(text)
+    return null_where(pc.equal(text, ""), text)
+
+
+def without_missing(trimmed: pa.Array) -> pa.Array:
+    return null_where(pc.is_in(pc.ascii_lower(trimmed), MISSING.cast(trimmed.type)), trimmed)
+
+
+def matches(text: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(text, f"^(?:{pattern})$", ignore_case=True)
+
+
+def all_match(text: pa.Array, pattern: str) -> bool:
+    return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in (text[:PROBE], text))
+
+
+def try_cast(text: pa.Array, to: pa.DataType) -> pa.Array | None:
+    try:
+        text[:PROBE].cast(to)  # A cast that fails is slow, so fail on a few cells.
+        return text.cast(to)
+    except pa.ArrowInvalid:
+        return None
+
+
+def defuse_formulas(text: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return pc.replace_substring_regex(text, f"^{_FORMULA}", r"'\1", max_replacements=1)
+
+
+def restore_formulas(text: pa.Array) -> pa.Array:
+    """Undo `defuse_formulas`."""
+    if not pc.any(pc.starts_with(text, "'")).as_py():
+        return text
+    return pc.replace_substring_regex(text, f"^'{_FORMULA}", r"\1", max_replacements=1)

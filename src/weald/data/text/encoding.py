@@ -1,0 +1,41 @@
+"""Which encoding a file's text is in."""
+
+import codecs
+import warnings
+
+from weald.errors import WealdError, WealdWarning
+
+# In order of preference. Among all encodings, detection takes "Forêt" for Central European.
+_USUAL = ["utf_8", "utf_16", "cp1252"]
+
+
+def detect_encoding(sample: bytes, source: str) -> str:
+    if sample.isascii():
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(sample, cp_isolation=_USUAL, threshold=10.0, preemptive_behaviour=False)
+    possible = {name for match in found for name in match.could_be_from_charset}
+    encoding = next((name for name in _USUAL if name in possible), None)
+    if encoding is None:
+        raise wrong_encoding(source, "UTF-8, UTF-16 or Windows-1252")
+    if encoding == "cp1252":
+        message = f"{source} was read as Windows-1252. If its accents look wrong, give --encoding."
+        warnings.warn(message, WealdWarning, stacklevel=2)
+    return known_encoding(encoding)
+
+
+def known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise WealdError(
+            f"{name!r} is not an encoding. Give --encoding a name such as utf-8 or cp1251."
+        ) from None
+
+
+def wrong_encoding(source: str, tried: str) -> WealdError:
+    return WealdError(
+        f"{source} is not text in {tried}. Name its encoding with --encoding, or save it as UTF-8."
+    )

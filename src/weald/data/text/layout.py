@@ -1,0 +1,100 @@
+"""Where the table is in a file that people edit: below the titles, without the empty rows."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from weald import limits
+from weald.data.text.cells import MISSING, restore_formulas, trim
+from weald.errors import WealdError, WealdWarning
+
+HEAD_ROWS = 200
+
+_NUMBER = re.compile(r"[-+]?[.,]?\d[-+\d.,:/eE ]*")
+_MISSING = set(MISSING.to_pylist()) - {""}
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totaal|totale)\W*", re.IGNORECASE)
+
+Row = Sequence[str]
+
+
+def find_header(rows: Sequence[Row], source: str) -> int:
+    """The position of the column names among a file's first rows."""
+    counts = [0 if _is_comment(row) else sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [position for position, count in enumerate(counts) if count]
+    if not filled:
+        raise WealdError(f"{source} is empty. It needs a row of column names, and rows of data.")
+    # One overlong row must not make the real header look like a title.
+    sizes = sorted(counts[position] for position in filled)
+    full = sizes[-2] if len(sizes) > 3 else sizes[-1]
+    first_full = next(position for position in filled if counts[position] >= full)
+    below = [rows[position] for position in filled if position > first_full][:3]
+    if _is_all_words(rows[first_full]) and not all(map(_is_all_words, below)):
+        return first_full
+    # The corner above a column of row labels is often blank.
+    header = next(at for at in filled if 2 * (counts[at] + (not rows[at][0].strip())) > full)
+    if any(_NUMBER.fullmatch(cell) and "." in cell for cell in rows[header]):
+        message = (
+            f"Row {header + 1} of {source} holds numbers, yet was taken as the column names. "
+            "If it is data, add a row of names above it."
+        )
+        warnings.warn(message, WealdWarning, stacklevel=2)
+    return header
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row) and row[0].startswith("# ") and not row[0].startswith("# of")
+
+
+def _is_all_words(row: Row) -> bool:
+    return not any(_NUMBER.fullmatch(c.strip()) or c.strip().lower() in _MISSING for c in row)
+
+
+def column_names(header: Row, width: int, source: str) -> list[str]:
+    """The header's names, tidied. A column without one gets an empty name."""
+    limits.refuse_above(limits.MAX_COLUMNS, width, f"columns in {source}", "Keep fewer of them.")
+    cells = pa.array([cell.strip() for cell in header[:width]], pa.string())
+    names = restore_formulas(cells).to_pylist() + [""] * (width - len(header))
+    refuse_repeated([name for name in names if name], source)
+    return names
+
+
+def refuse_repeated(names: Sequence[str], source: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise WealdError(
+                f"There are {count} columns named {name!r} in {source}. Give each its own name."
+            )
+
+
+def drop_empty_rows(table: pa.Table) -> pa.Table:
+    empty = np.arange(table.num_rows)
+    for position, column in enumerate(table.columns):
+        cells = column.take(empty) if position else column
+        empty = empty[trim(cells).is_null().to_numpy(zero_copy_only=False)]
+        if not len(empty):
+            return table
+    keep = np.ones(table.num_rows, bool)
+    keep[empty] = False
+    return table.filter(keep)
+
+
+def refuse_totals_row(text: pa.Table, typed: pa.Table, source: str) -> None:
+    """A last row that is labelled a total, and is one, would be learnt as a huge observation."""
+    if text.num_rows < 3:
+        return
+    last = (column[-1].as_py() for column in text.columns)
+    label = next((cell.strip() for cell in last if cell and cell.strip()), "")
+    if not _TOTAL.fullmatch(label):
+        return
+    for column in typed.columns:
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            total, added = column[-1].as_py(), pc.sum(column[:-1]).as_py()
+            if total and added and np.isclose(total, added, rtol=1e-3):
+                raise WealdError(
+                    f"The last row of {source}, {label!r}, adds up the others. Delete that row."
+                )

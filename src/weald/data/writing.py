@@ -1,0 +1,198 @@
+"""Write features in the format that the file's extension names, whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from weald.data.formats.batches import Output
+from weald.data.frames import is_located, to_arrow
+from weald.data.sources import split_source
+from weald.data.text.layout import refuse_repeated
+from weald.errors import WealdError
+from weald.files import replacing
+
+_WRITERS = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], ("delimited_writing", "write")),
+    ".xlsx": ("excel", "write"),
+    **dict.fromkeys([".parquet", ".geoparquet", ".pq"], ("parquet", "write")),
+    **dict.fromkeys([".gpkg", ".shp", ".geojson", ".json", ".fgb"], ("vector_writing", "write")),
+    ".zip": ("vector_writing", "write_zipped_shapefile"),
+}
+_NEEDS_GEOMETRY = (".shp", ".zip", ".geojson", ".json", ".fgb")
+_GEOMETRY_TYPES = (
+    *("Point", "LineString", "LineString", "Polygon"),
+    *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
+)
+
+Target = str | os.PathLike[str]
+
+
+def check_target(target: Target) -> None:
+    """Refuse an output that cannot be written, before any work is spent on it."""
+    path, layer = split_source(target)
+    suffix = path.suffix.lower()
+    if suffix not in _WRITERS:
+        raise WealdError(
+            f"The extension of {path} names no format that weald writes. Use .csv, .tsv, .xlsx, "
+            ".parquet, .gpkg, .shp, .zip, .geojson or .fgb."
+        )
+    if layer is not None and suffix not in (".gpkg", ".xlsx"):
+        raise WealdError(
+            f"{path} cannot hold layers. Leave out '::{layer}', or write a .gpkg file."
+        )
+    if layer is not None and suffix == ".xlsx":
+        from weald.data.formats.excel import refuse_losing_sheets
+
+        refuse_losing_sheets(path, layer)
+
+
+def write_features(frame: pd.DataFrame, target: Target) -> list[str]:
+    """Write a (Geo)DataFrame to `PATH` or `PATH::LAYER`; return notes on what had to change."""
+    with FeatureWriter(target) as writer:
+        writer.write(frame)
+    return writer.notes
+
+
+class FeatureWriter:
+    """Writes batches with the same columns; the file appears when the `with` block succeeds.
+
+    Batches wait on disk until the last has come, since a column's type, the kind of geometry and
+    the width of a field depend on all of them.
+    """
+
+    def __init__(self, target: Target) -> None:
+        check_target(target)
+        self.notes: list[str] = []
+        self._name = os.fspath(target)
+        self._path, self._layer = split_source(target)
+        self._suffix = self._path.suffix.lower()
+        self._spooled: list[Path] = []
+        self._latest: pa.Table | None = None
+        self._filled_types: dict[str, pa.DataType] = {}
+        self._rows = 0
+        self._geometry: str | None = None
+        self._geometry_types: set[str] = set()
+        self._crs: Any = None
+
+    def __enter__(self) -> Self:
+        self._stack = ExitStack()
+        self._draft = self._stack.enter_context(replacing(self._path))
+        self._stack.push(self._finish_unless_failed)
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+    def write(self, frame: pd.DataFrame) -> None:
+        table = self._to_table(frame)
+        self._rows += table.num_rows
+        if self._suffix == ".xlsx":
+            from weald.data.formats.excel import check_size
+
+            check_size(self._rows, table.num_columns, self._name)
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if column.null_count < len(column):
+                self._filled_types[name] = _wider(self._filled_types.get(name), column.type)
+        if self._latest is not None:
+            self._spool(self._latest)
+        self._latest = table
+
+    def _to_table(self, frame: pd.DataFrame) -> pa.Table:
+        if all(name is not None and name not in frame.columns for name in frame.index.names):
+            attrs, frame = frame.attrs, frame.reset_index()
+            frame.attrs = attrs
+        names = [str(name) for name in frame.columns]
+        refuse_repeated(names, self._name)
+        shapes = frame.geometry.name if is_located(frame) else None
+        if shapes is None and self._suffix in _NEEDS_GEOMETRY:
+            raise WealdError(
+                f"{self._name} needs locations, and the table has none. Name its coordinate "
+                "columns with --xy, or write a .csv, .xlsx or .parquet file."
+            )
+        columns = {}
+        for name, (label, column) in zip(names, frame.items(), strict=True):
+            if label != shapes:
+                columns[name] = to_arrow(column)
+            elif not self._has_coordinate_columns(frame):
+                self._geometry, self._crs = name, frame.crs
+                columns[name] = self._to_wkb(column.to_numpy())
+        return pa.table(columns)
+
+    def _has_coordinate_columns(self, frame: pd.DataFrame) -> bool:
+        """Points made from two columns need no third in a format without geometries."""
+        is_plain = _WRITERS[self._suffix][0] in ("delimited_writing", "excel")
+        return is_plain and all(name in frame.columns for name in frame.attrs.get("xy") or [None])
+
+    def _to_wkb(self, shapes: np.ndarray) -> pa.Array:
+        import shapely
+
+        codes = 2 * shapely.get_type_id(shapes) + shapely.has_z(shapes)
+        if self._suffix in (".shp", ".zip"):  # It stores every empty geometry as null.
+            shapes, codes = (
+                np.where(shapely.is_empty(shapes), None, shapes),
+                codes[~shapely.is_empty(shapes)],
+            )
+        for code in np.unique(codes[codes >= 0]):
+            self._geometry_types.add(_GEOMETRY_TYPES[code // 2] + " Z" * (code % 2))
+        return pa.array(shapely.to_wkb(shapes, flavor="iso", output_dimension=3), pa.binary())
+
+    def _spool(self, table: pa.Table) -> None:
+        path = self._draft.with_name(f"batch-{len(self._spooled)}.spool")
+        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, table.schema) as stream:
+            stream.write_table(table)
+        self._spooled.append(path)
+
+    def _tables(self, latest: pa.Table, schema: pa.Schema) -> Iterator[pa.Table]:
+        for path in self._spooled:
+            with pa.OSFile(str(path)) as file:
+                yield _conformed(pa.ipc.open_stream(file).read_all(), schema)
+        yield _conformed(latest, schema)
+
+    def _finish_unless_failed(self, failure: type[BaseException] | None, *_: Any) -> None:
+        if failure is not None:
+            return
+        if (latest := self._latest) is None:
+            raise WealdError(f"There are no features to write to {self._name}.")
+        schema = pa.schema((f.name, self._filled_types.get(f.name, f.type)) for f in latest.schema)
+        output = Output(
+            self._name,
+            self._layer,
+            schema,
+            lambda: self._tables(latest, schema),
+            self._geometry,
+            self._geometry_types,
+            self._crs,
+            self.notes,
+        )
+        module_name, function = _WRITERS[self._suffix]
+        module = import_module(f"weald.data.formats.{module_name}")
+        if self._suffix == ".gpkg":
+            module.copy_geopackage(self._path, self._draft)
+        getattr(module, function)(output, self._draft)
+
+
+def _wider(known: pa.DataType | None, kind: pa.DataType) -> pa.DataType:
+    if known is None or known == kind:
+        return kind
+    try:
+        schemas = [pa.schema({"column": known}), pa.schema({"column": kind})]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.large_string()
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    if table.schema == schema:
+        return table
+    columns = [
+        pa.nulls(len(column), kind) if column.null_count == len(column) else column.cast(kind)
+        for column, kind in zip(table.select(schema.names).columns, schema.types, strict=True)
+    ]
+    return pa.table(columns, schema=schema)
