@@ -1,0 +1,94 @@
+"""Draw each tree's rows. A bag is a count per unit, and a unit is a row or a whole group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.engine.jit import lean_kernel
+from weald.engine.machine.bundles import Bundle
+from weald.engine.machine.spans import Floats, Ints, Longs, span_of
+from weald.engine.streams import BAG_STREAM, random_below, random_bits, random_fraction, tree_key
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """How bags are drawn: `draws[s]` times from `members[starts[s]:starts[s + 1]]`."""
+
+    n_units: int
+    members: np.ndarray
+    starts: np.ndarray
+    draws: np.ndarray
+    replace: bool
+    chances: np.ndarray | None = None  # Per member, in any unit; None for equal chances.
+    unit_of_row: np.ndarray | None = None  # None where the units are the rows.
+    row_weights: np.ndarray | None = None  # Multiplies the counts.
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return self.replace or self.draws.sum() < len(self.members)
+
+
+class _Urn(Bundle):
+    n_strata: int
+    members: Ints
+    starts: Longs
+    draws: Longs
+    replace: bool
+    is_weighted: bool
+    ceilings: Floats  # Cumulative chances, from 0 to 1 within each stratum.
+    guide: Ints  # Where to start looking in `ceilings`, for each equal slice of that range.
+
+
+class Bags:
+    """The bags of a forest, drawn on demand."""
+
+    def __init__(self, sampler: Sampler, seed: int) -> None:
+        self._sampler, self._seed = sampler, seed
+        self._urn = _Urn(
+            n_strata=len(sampler.draws),
+            members=sampler.members,
+            starts=sampler.starts,
+            draws=sampler.draws,
+            replace=sampler.replace,
+            **({} if sampler.chances is None else _chance_tables(sampler.chances, sampler.starts)),
+        )
+
+    def counts(self, tree: int) -> np.ndarray:
+        """How often each row is in this tree's bag."""
+        counts = np.zeros(self._sampler.n_units, np.uint32)
+        _draw(self._urn, self._seed, tree, counts)
+        return counts if self._sampler.unit_of_row is None else counts[self._sampler.unit_of_row]
+
+
+def _chance_tables(chances: np.ndarray, starts: np.ndarray) -> dict[str, object]:
+    ceilings, guides = [], []
+    for stratum in np.split(chances, starts[1:-1]):
+        cumulative = np.cumsum(stratum / stratum.max())
+        ceilings.append(cumulative / cumulative[-1])
+        guides.append(np.searchsorted(ceilings[-1], np.arange(len(stratum)) / len(stratum)))
+    guide = np.concatenate(guides).astype(np.int32)
+    return {"is_weighted": True, "ceilings": np.concatenate(ceilings), "guide": guide}
+
+
+@lean_kernel
+def _draw(urn: _Urn, seed: int, tree: int, counts_out: np.ndarray) -> None:
+    counts, members = span_of(counts_out), urn.members
+    for stratum in range(urn.n_strata):
+        key = random_bits(tree_key(seed, tree, BAG_STREAM), stratum)
+        first, draws = urn.starts[stratum], urn.draws[stratum]
+        size = urn.starts[stratum + 1] - first
+        if not urn.replace:
+            for place in range(size):  # Selection sampling: each subset is equally likely.
+                is_taken = random_below(key, place, size - place) < draws
+                counts[members[first + place]] = is_taken
+                draws -= is_taken
+        elif urn.is_weighted:
+            for draw in range(draws):
+                fraction = random_fraction(key, draw)
+                place = first + urn.guide[first + int(fraction * size)]
+                while urn.ceilings[place] <= fraction:
+                    place += 1
+                counts[members[place]] += 1
+        else:
+            for draw in range(draws):
+                counts[members[first + random_below(key, draw, size)]] += 1

@@ -1,0 +1,1 @@
+"""Send rows down fitted trees, and add up what they find."""
