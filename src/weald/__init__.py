@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from weald.api.training import train
     from weald.estimators.classifiers import ExtraTreesClassifier, RandomForestClassifier
     from weald.estimators.regressors import ExtraTreesRegressor, RandomForestRegressor
+    from weald.spatial.splitter import SpatialKFold
 
 # Imported on first use, so that nobody waits for libraries that they do not need.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "Model": "weald.api.model",
     "RandomForestClassifier": "weald.estimators.classifiers",
     "RandomForestRegressor": "weald.estimators.regressors",
+    "SpatialKFold": "weald.spatial.splitter",
     "load": "weald.api.loading",
     "train": "weald.api.training",
 }
@@ -30,6 +32,7 @@ __all__ = [
     "Model",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "SpatialKFold",
     "WealdError",
     "WealdWarning",
     "__version__",

@@ -1,0 +1,1 @@
+"""How good a forest is, why, and where it should not be trusted, as plain data."""

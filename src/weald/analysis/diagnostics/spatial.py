@@ -1,0 +1,46 @@
+"""Spatial cross-validation: the score to expect at the places to be predicted."""
+
+import numpy as np
+
+from weald import progress
+from weald.analysis.diagnostics.result import Record, plain
+from weald.analysis.diagnostics.runs import FOLDS
+from weald.analysis.diagnostics.splits import sparing_lone_units
+from weald.analysis.diagnostics.trials import Bench, Trial
+from weald.forest.settings import Settings
+
+
+def validate_spatially(bench: Bench, settings: Settings) -> tuple[Trial, Record] | None:
+    """The pooled predictions of spatial folds and their score; None with too few places."""
+    data = bench.data
+    if data.locations is None:
+        return None
+    from weald.spatial.folds import TooFewPlacesError, spatial_folds
+
+    try:
+        with progress.step("Choosing spatial folds"):
+            chosen = spatial_folds(
+                data.locations,
+                crs=data.crs,
+                area=data.area,
+                groups=data.groups,
+                count=int(np.clip(data.unit_count, 2, FOLDS)),
+                seed=settings.seed,
+            )
+    except TooFewPlacesError:
+        return None
+    folds = sparing_lone_units(chosen.folds, data.units, bench.strata)
+    trial = bench.cross_validate(folds, settings, "Cross-validating in space")
+    if trial is None:
+        return None
+    evidence = {
+        "clusters": chosen.clusters,
+        "area": "hull" if data.area is None else "rasters",
+        "distance_unit": None if data.crs is None else "m",
+        "median_distance": {
+            "prediction": np.median(chosen.prediction_distances),
+            "spatial_folds": np.median(chosen.test_distances),
+            "random_folds": np.median(chosen.random_distances),
+        },
+    }
+    return trial, bench.score_trial(trial, "kNNDM") | plain(evidence)

@@ -1,0 +1,78 @@
+"""How figures and tests are spelled, wherever they are shown."""
+
+import math
+from collections.abc import Sequence
+
+from weald.analysis.diagnostics.result import Record
+
+UNDEFINED = "NA"
+TEST_NAMES = {
+    "spatial_validation": "Spatial",
+    "validation": "Validation",
+    "oob": "Out-of-bag",
+    "training": "Training",
+}
+TEST_MEANINGS = {
+    "spatial_validation": "At new places. The one to quote for a map.",
+    "validation": "On data set aside at random.",
+    "oob": "From the trees that did not see each row.",
+    "training": "On data it has seen. Always flattering.",
+}
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """At least `digits` significant digits, with an exponent only for extreme sizes."""
+    if value is None:
+        return UNDEFINED
+    if value and not 1e-4 <= abs(value) < 1e13:
+        return f"{value:.{digits - 1}e}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def fixed(value: float | None, decimals: int = 3) -> str:
+    return UNDEFINED if value is None else f"{value:z.{decimals}f}"
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    """Rounding never turns "nearly all" into all, or "a few" into none."""
+    if share is None:
+        return UNDEFINED
+    least = 10.0 ** -(decimals + 2)
+    if 0 < share < least / 2:
+        return f"<{least:.{decimals}%}"
+    if 1 - least / 2 <= share < 1:
+        return f">{1 - least:.{decimals}%}"
+    return f"{share:z.{decimals}%}"
+
+
+def distance(value: float, unit: str | None) -> str:
+    if unit is None:
+        return f"{number(value, 2)} map units"
+    return f"{number(value / 1000, 2)} km" if value >= 1000 else f"{number(value, 2)} m"
+
+
+def listing(items: Sequence[str], most: int = 5) -> str:
+    """Join items as a sentence does, counting those past `most`."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most + 1 else [*items]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def quoted(name: str) -> str:
+    return f"“{name}”"
+
+
+def describe_test(test: str, score: Record, data: Record) -> str:
+    """What was tested, as a phrase."""
+    rows = f"{score['rows']:,} {data['row_noun']}"
+    whole = f"whole {data['group_noun']}"
+    if test == "spatial_validation":
+        return f"{rows} in {score['folds']} spatial folds"
+    if test == "oob":
+        return f"{rows}, each predicted by the trees that did not see it"
+    if test == "training":
+        return f"the {rows} that the model was fitted on"
+    if score["method"] == "hold-out":
+        return f"{rows} held out at random" + (f", as {whole}" if data["groups"] else "")
+    return f"{rows} in {score['folds']} random folds of {whole}"

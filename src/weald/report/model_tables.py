@@ -1,0 +1,154 @@
+"""The tables that describe the model and its variables."""
+
+from weald.analysis.diagnostics.result import Diagnostics, Record
+from weald.analysis.diagnostics.wording import UNDEFINED, fixed, number, percent
+from weald.report.tables import Table, shortened
+
+TOP_VARIABLES = 20
+_MOST_VARIABLES = 50
+
+
+def characteristics(found: Diagnostics) -> Table:
+    model, data = found.model, found.data
+    trained = f"{data['trained_rows']:,} of {data['rows']:,} {data['row_noun']}"
+    pooled = found.validation is not None and found.validation["method"] != "hold-out"
+    drawn = "with" if model["bootstrap"] else "without"
+    facts = {
+        "Model": f"{model['kind']}, {found.task}",
+        "Target": found.target,
+        "Trained on": trained + (", weighted" if data["weighted"] else ""),
+        data["group_noun"].capitalize(): data["groups"] and f"{data['groups']:,}",
+        "Held out": "none; cross-validated" if pooled else percent(model["holdout"], 0),
+        "Trees": f"{model['trees']:,}",
+        "Leaf size": number(model["leaf_size"]),
+        "Depth limit": model["max_depth"] and f"{model['max_depth']:,}",
+        "Tree depth": f"{model['depth_min']:,} to {model['depth_max']:,}, "
+        f"mean {fixed(model['depth_mean'], 1)}",
+        "Data per tree": f"{percent(model['sample_share'], 0)}, {drawn} replacement",
+        "Variables per split": f"{model['variables_per_split']:,} of {len(found.variables):,}",
+        "Applicable up to": found.applicability
+        and f"dissimilarity {number(found.applicability['threshold'], 3)}",
+        "Seed": str(found.seed),
+        "Seed of the kept run": len(found.runs) > 1 and str(model["seed"]),
+    }
+    rows = [[name, value] for name, value in facts.items() if value]
+    return Table("Model characteristics", [], rows, text_columns=2)
+
+
+def variables(found: Diagnostics) -> Table:
+    categories, origins = found.data["categories"], found.data["origins"]
+    rows = [
+        [
+            name,
+            f"{categories[name]:,} categories" if name in categories else "number",
+            origins.get(name, "field"),
+        ]
+        for name in found.variables[:_MOST_VARIABLES]
+    ]
+    note = shortened(len(rows), len(found.variables), "variables", "diagnostics.json")
+    return Table("Variables", ["Variable", "Kind", "Source"], rows, note, text_columns=3)
+
+
+def unused_columns(found: Diagnostics) -> Table | None:
+    """Columns with one reason share a row, so that the list stays short and leaves none out."""
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in found.data["unused"].items():
+        by_reason.setdefault(reason, []).append(name)
+    rows = [[", ".join(names), reason] for reason, names in by_reason.items()]
+    return Table("Unused columns", ["Column", "Reason"], rows, text_columns=2) if rows else None
+
+
+def importance(found: Diagnostics) -> Table:
+    rows = [
+        [record["variable"], number(record["permutation"], 3), percent(record["impurity"])]
+        for record in found.importance[:TOP_VARIABLES]
+    ]
+    note = shortened(len(rows), len(found.importance), "variables", "tables/importance.csv")
+    if found.importance[0]["permutation"] is not None:
+        error = "mean squared error" if found.classes is None else "misclassified share"
+        where = "out-of-bag" if found.oob else "held-out"
+        note += f"Permutation: the rise in the {where} {error} when the variable is shuffled. "
+    note += "Impurity: its share of the splits' gain, which flatters variables with many values."
+    return Table("Variable importance", ["Variable", "Permutation", "Impurity"], rows, note)
+
+
+def attribute_statistics(found: Diagnostics) -> Table:
+    levels = [
+        key.removeprefix("splits_") for key in found.attribute_statistics[0] if "splits" in key
+    ]
+    rows = [
+        [
+            record["variable"],
+            *(f"{record[f'splits_{n}']:,} / {record[f'candidates_{n}']:,}" for n in levels),
+        ]
+        for record in _by_importance(found, found.attribute_statistics)[:TOP_VARIABLES]
+    ]
+    note = shortened(
+        len(rows), len(found.variables), "variables", "tables/attribute_statistics.csv"
+    )
+    note += "Nodes that split on the variable / nodes that tried it. Level 0 is the root."
+    return Table("Attribute statistics", ["Variable", *(f"Level {n}" for n in levels)], rows, note)
+
+
+def ranges(found: Diagnostics) -> Table | None:
+    records = ranges_shown(found)
+    if not records:
+        return None
+    headers = ["Variable", "Training range", "Training share"]
+    rows = [[r["variable"], _span(r, "training"), fixed(r["training_share"], 2)] for r in records]
+    note = shortened(len(rows), len(found.ranges), "variables", "tables/ranges.csv")
+    note += "Training share: how much of the data's range was trained on."
+    if found.data["trained_rows"] < found.data["rows"]:
+        headers += ["Validation range", "Validation share"]
+        for row, record in zip(rows, records, strict=True):
+            share = _marked(record["validation_share"], record["validation_mark"])
+            row += [_span(record, "validation"), share]
+        note += (
+            " Validation share: how much of the trained range was tested; * where the held-out "
+            "rows go beyond it."
+        )
+    return Table("Variable ranges", headers, rows, note)
+
+
+def ranges_shown(found: Diagnostics) -> list[Record]:
+    return _by_importance(found, found.ranges)[:_MOST_VARIABLES]
+
+
+def prediction_ranges(records: list[Record], noun: str) -> Table | None:
+    if not records:
+        return None
+    shown = records
+    if len(records) > _MOST_VARIABLES:
+        shown = sorted(records, key=lambda record: -(record["outside"] or 0))[:_MOST_VARIABLES]
+    rows = [
+        [
+            record["variable"],
+            _span(record, "training"),
+            _span(record, "prediction"),
+            _marked(record["prediction_share"], record["prediction_mark"]),
+            percent(record["outside"]),
+        ]
+        for record in shown
+    ]
+    note = (
+        "Prediction Share: the trained range's length over the predicted one's; under 1 is bad. "
+        f"+ where some {noun} lie outside the trained range: a forest cannot extrapolate."
+    )
+    if len(shown) < len(records):
+        note = f"Showing the {len(shown)} of {len(records):,} variables most often outside. {note}"
+    headers = ["Variable", "Training range", "Prediction range", "Prediction Share"]
+    return Table("Variable ranges", [*headers, f"{noun.capitalize()} outside"], rows, note)
+
+
+def _by_importance(found: Diagnostics, records: list[Record]) -> list[Record]:
+    ranks = {record["variable"]: rank for rank, record in enumerate(found.importance)}
+    return sorted(records, key=lambda record: ranks[record["variable"]])
+
+
+def _span(record: Record, rows: str) -> str:
+    low, high = record[f"{rows}_min"], record[f"{rows}_max"]
+    return UNDEFINED if low is None and high is None else f"{number(low)} to {number(high)}"
+
+
+def _marked(share: float | None, mark: str) -> str:
+    return fixed(share, 2) + (mark or "\N{FIGURE SPACE}")  # The digits stay in line.

@@ -1,0 +1,49 @@
+"""The report as one offline HTML page, and as a notebook's display."""
+
+from functools import cache
+from typing import Any
+
+import jinja2
+
+from weald import progress
+from weald.analysis.diagnostics import wording
+from weald.analysis.diagnostics.result import Diagnostics
+from weald.version import __version__
+
+
+def report_html(diagnostics: Diagnostics) -> str:
+    """A whole page, which runs no script and fetches nothing."""
+    with progress.step("Drawing the report"):
+        return _render("page.html", diagnostics)
+
+
+def notebook_html(diagnostics: Diagnostics) -> str:
+    """The report as a fragment, whose styles apply to itself alone."""
+    return _render("report.html", diagnostics)
+
+
+def _render(template: str, found: Diagnostics) -> str:
+    return _templates().get_template(template).render(found=found)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    from weald.report import charts, model_tables, panels, score_tables
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("weald.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shared: dict[str, Any] = {
+        "charts": charts,
+        "model_tables": model_tables,
+        "panels": panels,
+        "score_tables": score_tables,
+        "version": __version__,
+        "words": wording,
+    }
+    environment.globals.update(shared)
+    return environment

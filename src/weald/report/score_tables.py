@@ -1,0 +1,181 @@
+"""The tables that say how accurate the model is."""
+
+from collections.abc import Callable
+
+from weald.analysis.diagnostics.result import Diagnostics, Record
+from weald.analysis.diagnostics.wording import (
+    TEST_NAMES,
+    describe_test,
+    distance,
+    fixed,
+    number,
+    percent,
+)
+from weald.report.tables import Table, shortened
+
+MOST_CLASSES = 40
+
+Figures = dict[str, tuple[str, Callable[..., str]]]
+
+
+def _p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else fixed(value)
+
+
+_FIGURES: Figures = {
+    "rows": ("Rows", number),
+    "accuracy": ("Accuracy", percent),
+    "balanced_accuracy": ("Mean sensitivity", percent),
+    "f1": ("Mean F1", fixed),
+    "mcc": ("MCC", fixed),
+    "r2": ("R²", fixed),
+    "rmse": ("RMSE", number),
+    "mae": ("MAE", number),
+    "bias": ("Mean error", number),
+    "slope": ("Slope", fixed),
+    "standard_error": ("Standard error", lambda value: number(value, 2)),
+    "p_value": ("p-value", _p_value),
+    "line_r2": ("r² of the line", fixed),
+}
+_CLASS_FIGURES: Figures = {
+    "rows": ("Rows", number),
+    "sensitivity": ("Sensitivity", percent),
+    "precision": ("Precision", percent),
+    "f1": ("F1", fixed),
+    "accuracy": ("Accuracy", percent),
+    "mcc": ("MCC", fixed),
+}
+
+
+def scores(found: Diagnostics) -> Table:
+    tests = found.scores
+    rows = [
+        [label, *(spell(score[key]) for score in tests.values())]
+        for key, (label, spell) in _FIGURES.items()
+        if key in found.training
+    ]
+    notes = [
+        f"{TEST_NAMES[test]}: {describe_test(test, score, found.data)}{_trees(found, score)}."
+        for test, score in tests.items()
+    ]
+    if found.classes is None:
+        notes.append(
+            "The slope, its standard error and its p-value are of the line of predicted on "
+            "observed."
+        )
+    return Table("Scores", ["", *(TEST_NAMES[test] for test in tests)], rows, " ".join(notes))
+
+
+def _trees(found: Diagnostics, score: Record) -> str:
+    fewer = score.get("trees", found.model["trees"]) < found.model["trees"]
+    return f", by forests of {score['trees']} trees" if fewer else ""
+
+
+def by_class(found: Diagnostics, test: str) -> Table | None:
+    score = found.scores.get(test)
+    if score is None or found.classes is None:
+        return None
+    untested = set(score.get("not_validated", ()))
+    rows = [
+        [
+            record["class"] + (" †" if record["class"] in untested else ""),
+            *(spell(record[key]) for key, (_, spell) in _CLASS_FIGURES.items()),
+        ]
+        for record in score["classes"][:MOST_CLASSES]
+    ]
+    note = shortened(len(rows), len(found.classes), "classes", "tables/classes.csv")
+    if untested:
+        note += "† Not validated: it could not be both trained on and tested."
+    headers = ["Class", *(label for label, _ in _CLASS_FIGURES.values())]
+    return Table(f"{TEST_NAMES[test]} scores by class", headers, rows, note)
+
+
+def confusion(found: Diagnostics, most_classes: int) -> Table | None:
+    """The hardest test's confusion matrix, or its largest entries where the classes are many."""
+    test, score = found.headline
+    counts, classes = score.get("confusion_matrix"), found.classes
+    if counts is None or classes is None:
+        return None
+    if len(classes) <= most_classes:
+        rows = [
+            [f"{index + 1} {name}", *(f"{count:,}" for count in counts[index])]
+            for index, name in enumerate(classes)
+        ]
+        headers = ["Observed \\ predicted", *(str(index + 1) for index in range(len(classes)))]
+        return Table(f"{TEST_NAMES[test]} confusion matrix", headers, rows)
+    mistakes = sorted(
+        (-count, observed, predicted)
+        for observed, row in zip(classes, counts, strict=True)
+        for predicted, count in zip(classes, row, strict=True)
+        if count and observed != predicted
+    )
+    rows = [[observed, predicted, f"{-count:,}"] for count, observed, predicted in mistakes[:10]]
+    title = f"{TEST_NAMES[test]} test: commonest confusions"
+    return Table(title, ["Observed", "Predicted", "Rows"], rows, text_columns=2) if rows else None
+
+
+def out_of_bag_errors(found: Diagnostics) -> Table | None:
+    sizes = found.oob_errors
+    if not sizes:
+        return None
+    headers = ["", *(f"{size['trees']:,} trees" for size in sizes)]
+    if found.classes is None:
+        rows = [
+            ["MSE", *(number(size["error"]) for size in sizes)],
+            ["Variation explained", *(percent(size["r2"]) for size in sizes)],
+        ]
+        return Table("Out-of-bag errors", headers, rows)
+    rows = [["All classes", *(percent(size["error"]) for size in sizes)]]
+    for name in found.classes[:MOST_CLASSES]:
+        rows.append([name, *(percent(size["classes"][name]) for size in sizes)])
+    note = shortened(len(rows) - 1, len(found.classes), "classes", "diagnostics.json")
+    return Table("Out-of-bag errors", headers, rows, note + "The share that is misclassified.")
+
+
+def runs(found: Diagnostics) -> Table | None:
+    if len(found.runs) < 2:
+        return None
+    figures = {key: figure for key, figure in _FIGURES.items() if key in found.runs[0]}
+    rows = [
+        [
+            f"{run['run']}{' (kept)' if run['kept'] else ''}",
+            str(run["seed"]),
+            *(spell(run[key]) for key, (_, spell) in figures.items()),
+        ]
+        for run in found.runs
+    ]
+    note = f"{TEST_NAMES[found.runs[0]['test']]} scores. The run with the median score is kept."
+    headers = ["Run", "Seed", *(label for label, _ in figures.values())]
+    return Table("Validation runs", headers, rows, note)
+
+
+def intervals(found: Diagnostics) -> Table | None:
+    if not found.intervals or not found.intervals["coverage"]:
+        return None
+    rows = [[TEST_NAMES[test], percent(held)] for test, held in found.intervals["coverage"].items()]
+    note = f"Calibrated on {found.intervals['calibration']}, never on the rows being tested."
+    if found.intervals["width"] is not None:
+        note += (
+            f" On the held-out rows they are {number(found.intervals['width'])} wide on average."
+        )
+    return Table("Coverage of the 90% intervals", ["Test", "True values inside"], rows, note)
+
+
+def fold_distances(found: Diagnostics) -> Table | None:
+    score = found.spatial_validation
+    if score is None:
+        return None
+    area = "rasters' area" if score["area"] == "rasters" else "data's hull"
+    names = {
+        "prediction": f"Places in the {area}",
+        "spatial_folds": "Test rows of the spatial folds",
+        "random_folds": "Test rows of random folds",
+    }
+    rows = [
+        [names[key], distance(value, score["distance_unit"])]
+        for key, value in score["median_distance"].items()
+    ]
+    note = "A test is fair when its distance is near the first."
+    if score["clusters"] is None:
+        note += " Here random folds come nearest, so they serve as the spatial folds."
+    return Table("Distance to the nearest training data", ["From", "Median"], rows, note)

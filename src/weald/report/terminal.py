@@ -1,0 +1,102 @@
+"""Results as text and tables in a terminal, or in whatever standard output leads to."""
+
+import io
+import re
+import sys
+
+from rich import box
+from rich import table as rich_table
+from rich.console import Console
+from rich.text import Text
+
+from weald.analysis.diagnostics.result import Diagnostics, Record
+from weald.report import model_tables, score_tables
+from weald.report.tables import Table
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_PIPE_WIDTH = 160
+_PROSE_WIDTH = 100
+_MOST_CLASSES_ACROSS = 8
+
+
+def make_console(stderr: bool = False) -> Console:
+    """A console that prints users' text as typed."""
+    stream = sys.stderr if stderr else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")  # A pipe's code page can lack a letter.
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    return console
+
+
+def literal(text: str, style: str = "") -> Text:
+    """Text that is neither markup nor a command to the terminal."""
+    shown = _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], text)
+    return Text(shown.replace("\N{FIGURE SPACE}", " "), style)
+
+
+def print_table(table: Table | None, console: Console | None = None) -> None:
+    if table is None:
+        return
+    console = console or make_console()
+    grid = rich_table.Table(
+        box=box.SIMPLE_HEAD, show_header=bool(table.headers), show_edge=False, pad_edge=False
+    )
+    for index, header in enumerate(
+        table.headers or [""] * len(table.rows[0] if table.rows else ())
+    ):
+        justify: rich_table.JustifyMethod = "left" if index < table.text_columns else "right"
+        grid.add_column(literal(header), justify=justify, overflow="fold")
+    for row in table.rows:
+        grid.add_row(*map(literal, row))
+    console.print()
+    console.print(literal(table.title, "bold underline"))
+    console.print(grid)
+    if table.note:
+        console.print(literal(table.note.strip(), "dim"), width=min(console.width, _PROSE_WIDTH))
+
+
+def print_diagnostics(diagnostics: Diagnostics, console: Console | None = None) -> None:
+    """Print the tables, and last the findings, where they stay in view."""
+    console, found = console or make_console(), diagnostics
+    for table in [
+        model_tables.characteristics(found),
+        model_tables.variables(found),
+        model_tables.unused_columns(found),
+        model_tables.ranges(found),
+        model_tables.importance(found),
+        score_tables.out_of_bag_errors(found),
+        score_tables.runs(found),
+        score_tables.by_class(found, "training"),
+        score_tables.by_class(found, "validation"),
+        score_tables.by_class(found, "spatial_validation"),
+        score_tables.confusion(found, _MOST_CLASSES_ACROSS),
+        score_tables.intervals(found),
+        score_tables.scores(found),
+    ]:
+        print_table(table, console)
+    console.print()
+    console.print(literal("Summary", "bold underline"))
+    for note in found.data["notes"]:
+        _print_sentence(console, " ", note)
+    for finding in found.findings:
+        _print_sentence(console, "!" if finding["level"] == "warning" else " ", finding["text"])
+    console.print()
+
+
+def print_prediction_ranges(
+    records: list[Record], noun: str = "rows", console: Console | None = None
+) -> None:
+    print_table(model_tables.prediction_ranges(records, noun), console)
+
+
+def _print_sentence(console: Console, mark: str, sentence: str) -> None:
+    if not console.is_terminal:  # One line each, which suits a log and a search.
+        console.print(literal(f"{mark} {sentence}"), soft_wrap=True)
+        return
+    line = rich_table.Table.grid(padding=(0, 1))
+    line.add_column(width=1)
+    line.add_column(overflow="fold", max_width=_PROSE_WIDTH)
+    line.add_row(literal(mark, "bold yellow"), literal(sentence))
+    console.print(line)

@@ -1,0 +1,218 @@
+"""Folds whose test rows lie as far from training as the places to be predicted do.
+
+This is k-fold nearest neighbour distance matching (kNNDM; Linnenbrink, Milà, Ludwig and Meyer
+2024). The data is cut into ever more clusters, each cut is merged into folds, and the folds are
+kept whose test-to-training distances are nearest, by Wasserstein's measure, to the distances from
+the prediction area to the data.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.cluster import hierarchy
+from scipy.spatial import cKDTree
+
+from weald.errors import WealdError
+from weald.spatial.earth import ground_positions
+from weald.spatial.hull import sample_hull
+
+UNPLACED = -1
+
+_PROBES = 1_000
+_MOST_SITES = 2_000
+_MOST_SEARCH_ROWS = 10_000
+_CUTS = 30
+_LARGEST_FOLD = 0.5
+_LEVELS = (np.arange(200) + 0.5) / 200
+
+
+class TooFewPlacesError(WealdError):
+    """The data cannot fill the folds."""
+
+
+@dataclass(frozen=True, eq=False)
+class SpatialFolds:
+    """Each row's fold, and the evidence for it. Distances are evenly spaced quantiles."""
+
+    folds: np.ndarray
+    clusters: int | None
+    """None where random folds already match, as they do for evenly spread data."""
+    prediction_distances: np.ndarray
+    test_distances: np.ndarray
+    random_distances: np.ndarray
+
+
+def spatial_folds(
+    locations: np.ndarray,
+    *,
+    crs: Any = None,
+    area: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
+    count: int = 5,
+    seed: int | None = 0,
+) -> SpatialFolds:
+    """Choose `count` folds for (x, y) `locations`, to match predictions at the points of `area`.
+
+    Groups stay whole. A row with no location follows its group, or else is `UNPLACED`.
+    """
+    rng = np.random.default_rng(seed)
+    points = ground_positions(locations[:, 0], locations[:, 1], crs)
+    placed = np.isfinite(points).all(axis=1)
+    units = np.arange(len(points))
+    if groups is not None:
+        units = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+    placed_units, unit_names = pd.factorize(units[placed])
+    if len(unit_names) < count or not np.ptp(points[placed], axis=0).any():
+        raise TooFewPlacesError(f"{count} spatial folds need as many separate places or groups.")
+    if area is None or not len(area):
+        area = sample_hull(locations[placed], crs, _PROBES, rng)
+    targets = ground_positions(area[:, 0], area[:, 1], crs)
+    targets = targets[np.isfinite(targets).all(axis=1)]
+
+    search = _Search(points[placed], placed_units, targets, count, rng)
+    best = search.best()
+    unit_folds = np.full(units.max() + 1, UNPLACED)
+    unit_folds[unit_names] = best.folds
+    return SpatialFolds(
+        unit_folds[units], best.clusters, search.wanted, best.distances, search.random.distances
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    folds: np.ndarray  # By unit.
+    clusters: int | None
+    distances: np.ndarray
+    mismatch: float
+
+
+class _Search:
+    """Looks for the best folds of units: groups, or single rows."""
+
+    def __init__(
+        self,
+        points: np.ndarray,
+        units: np.ndarray,
+        targets: np.ndarray,
+        count: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.points, self.units, self.count = points, units, count
+        self.sizes = np.bincount(units)
+        self.centres = _centres(points, units)
+        self.along = _along_main_axis(self.centres)
+        self.shuffled = rng.permutation(len(points))
+        self.probes = self.shuffled[:_PROBES]
+        self.wanted = np.quantile(_tree(points).query(targets)[0], _LEVELS)
+        self.random = self._judge(rng.permutation(len(self.sizes)) % count, None)
+
+    def best(self) -> _Candidate:
+        if self.random.distances.mean() >= self.wanted.mean():
+            return self.random  # Clustering could only lengthen the distances.
+        sites, side = _sites(self.centres)
+        finalists = [self.random, *self._best_cut(sites)]
+        # Clusters finer than the sites are squares of an ever finer grid.
+        while side and finalists[-1].distances.mean() > self.wanted.mean():
+            side /= 2
+            squares = _squares(self.centres, side)
+            folds = self._merge(squares)
+            if folds is None:
+                break
+            finalists.append(self._judge(folds, int(squares.max()) + 1))
+            if finalists[-1].mismatch >= finalists[-2].mismatch:
+                break
+        return min(finalists, key=lambda candidate: candidate.mismatch)
+
+    def _best_cut(self, sites: np.ndarray) -> list[_Candidate]:
+        """Compare the cuts on a sample of rows that misses no site, then measure the winner."""
+        row_per_site = np.empty(sites.max() + 1, dtype=np.intp)
+        row_per_site[sites[self.units]] = np.arange(len(self.points))
+        sample = np.union1d(self.shuffled[:_MOST_SEARCH_ROWS], row_per_site)
+        candidates = [
+            self._judge(folds, int(clusters.max()) + 1, sample)
+            for clusters in _ward_cuts(_centres(self.centres, sites), self.count)
+            if (folds := self._merge(clusters[sites])) is not None
+        ]
+        if not candidates:
+            return []
+        winner = min(candidates, key=lambda candidate: candidate.mismatch)
+        return [self._judge(winner.folds, winner.clusters)]
+
+    def _merge(self, clusters: np.ndarray) -> np.ndarray | None:
+        """Deal clusters round the folds along the data's main axis; None if that is lopsided."""
+        sizes = np.bincount(clusters, weights=self.sizes)
+        order = np.argsort(_centres(self.along[:, None], clusters)[:, 0], kind="stable")
+        is_large = sizes[order] > sizes.sum() / self.count
+        large, small = order[is_large], order[~is_large]
+        folds = np.empty(len(sizes), dtype=np.intp)
+        folds[large] = np.arange(len(large))
+        folds[small] = len(large) + np.arange(len(small)) % (self.count - len(large))
+        filled = np.bincount(folds, weights=sizes, minlength=self.count)
+        # Half the rows in one fold cannot be avoided with two folds, or one very large group.
+        limit = max(_LARGEST_FOLD, 1.5 / self.count, self.sizes.max() / sizes.sum())
+        return folds[clusters] if filled.all() and filled.max() / sizes.sum() <= limit else None
+
+    def _judge(
+        self, folds: np.ndarray, clusters: int | None, rows: np.ndarray | slice = slice(None)
+    ) -> _Candidate:
+        """Measure how far the probe rows lie from the nearest of `rows` in another fold."""
+        points, point_folds = self.points[rows], folds[self.units[rows]]
+        probes, probe_folds = self.points[self.probes], folds[self.units[self.probes]]
+        nearest = np.full(len(probes), np.inf)
+        for fold in range(self.count):
+            others = probe_folds != fold
+            found = _tree(points[point_folds == fold]).query(probes[others])[0]
+            nearest[others] = np.minimum(nearest[others], found)
+        distances = np.quantile(nearest, _LEVELS)
+        return _Candidate(folds, clusters, distances, np.abs(distances - self.wanted).mean())
+
+
+def _tree(points: np.ndarray) -> cKDTree:
+    return cKDTree(points, leafsize=32, balanced_tree=False)
+
+
+def _ward_cuts(points: np.ndarray, fewest: int) -> Iterator[np.ndarray]:
+    """Cluster numbers for the points, from `fewest` clusters to one for each point."""
+    if len(points) < fewest:
+        return
+    linkage = hierarchy.ward(points)
+    linkage[:, 2] = np.arange(len(linkage))  # Tied heights would hide some cuts.
+    for clusters in np.unique(np.geomspace(fewest, len(points), _CUTS).round()):
+        yield hierarchy.fcluster(linkage, len(points) - clusters - 0.5, "distance") - 1
+
+
+def _sites(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """Gather points into few enough sites to cluster. Also gives the side of their squares."""
+    if len(points) <= _MOST_SITES:
+        return np.unique(points, axis=0, return_inverse=True)[1].ravel(), 0.0
+    extent = np.ptp(points, axis=0).max() or 1.0
+    coarse, fine = 2.0, 20.0  # The extent is halved this many times.
+    for _ in range(6):
+        middle = (coarse + fine) / 2
+        if _squares(points, extent / 2**middle).max() < _MOST_SITES:
+            coarse = middle
+        else:
+            fine = middle
+    return _squares(points, extent / 2**coarse), extent / 2**coarse
+
+
+def _squares(points: np.ndarray, side: float) -> np.ndarray:
+    """Number the occupied cells of a grid, and give each point's."""
+    keys = np.zeros(len(points), dtype=np.int64)
+    for axis in points.T:
+        keys = (keys << 21) + ((axis - axis.min()) / side).astype(np.int64)
+    return pd.factorize(keys)[0]
+
+
+def _centres(points: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    sums = np.array([np.bincount(parts, weights=axis) for axis in points.T])
+    return (sums / np.bincount(parts)).T
+
+
+def _along_main_axis(points: np.ndarray) -> np.ndarray:
+    centred = points - points.mean(axis=0)
+    axis = np.linalg.eigh(np.einsum("ij,ik->jk", centred, centred))[1][:, -1]
+    return (centred * axis).sum(axis=1)

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from PIL import Image
+
+from weald.data.rasters.styles import class_colours
+from weald.report.quick_look import write_quick_look
+
+NORTH_UP = Affine(30, 0, 500_000, 0, -30, 4_000_000)
+
+
+def look(folder, cells, nodata, transform=NORTH_UP, crs="EPSG:32633", **options):
+    height, width = cells.shape
+    profile = {"count": 1, "dtype": cells.dtype, "nodata": nodata, "transform": transform}
+    with rasterio.open(folder / "map.tif", "w", "GTiff", width, height, crs=crs, **profile) as out:
+        out.write(cells, 1)
+    write_quick_look(folder / "map.tif", folder / "map.png", title="<b> $x$\nForêt", **options)
+    return np.asarray(Image.open(folder / "map.png"))
+
+
+def where(picture, colour):
+    return np.argwhere((picture == colour).all(axis=2))
+
+
+@pytest.mark.parametrize("south_up", [False, True])
+def test_classes_keep_the_maps_colours_and_each_is_in_the_legend(tmp_path, south_up):
+    classes = {0: "water", 20: "forest", 300: "never mapped " * 30}
+    cells = np.array([[0, 0], [20, 9]], dtype="uint16")[:: -1 if south_up else 1]
+    transform = NORTH_UP @ Affine.scale(1, -1 if south_up else 1)
+    picture = look(tmp_path, cells, 9, transform, classes=classes)
+    water, forest, unmapped = (where(picture, colour) for colour in class_colours(classes).values())
+
+    assert len(water) == pytest.approx(2 * len(forest), rel=0.01)
+    assert water[:, 0].mean() < forest[:, 0].mean()
+    assert 0 < len(unmapped) < 1000
+    assert unmapped[:, 1].min() > 900
+
+
+def test_numbers_run_from_dark_to_light(tmp_path):
+    cells = np.tile(np.arange(3000, dtype="float32"), (1500, 1))
+    brightness = look(tmp_path, cells, np.nan)[300, 50:900:100].sum(axis=1, dtype=int)
+    assert brightness[0] < brightness[4] < brightness[-1]
+
+
+@pytest.mark.parametrize("value", [np.nan, 5])
+def test_an_empty_or_flat_map_still_gets_a_picture(tmp_path, value):
+    picture = look(tmp_path, np.full((3, 3), value, dtype="float32"), np.nan, crs=None)
+    assert len(np.unique(picture[100:900, 50:900].reshape(-1, 3)[::997], axis=0)) == 1

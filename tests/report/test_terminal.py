@@ -1,0 +1,36 @@
+import io
+import re
+
+import numpy as np
+from rich.console import Console
+
+from weald.analysis.diagnostics.ranges import prediction_ranges, tally_ranges
+from weald.report.terminal import print_diagnostics, print_prediction_ranges
+
+
+def test_tables_show_the_results_figures_and_names_as_typed(awkward, awkward_names, capsys):
+    print_diagnostics(awkward)
+    shown = capsys.readouterr().out
+    for name in awkward_names:
+        assert re.search(rf"^{re.escape(name)} +-?[\d.e-]+ +[\d.]+% *$", shown, re.MULTILINE)
+    assert all(finding["text"] in shown for finding in awkward.findings)
+    assert "\x1b" not in shown and r"\x1b[31mid" in shown
+    assert shown.count("(kept)") == 1
+    figures = [
+        f"{score['accuracy']:.1%}" if awkward.classes else f"{score['r2']:.3f}"
+        for score in awkward.scores.values()
+    ]
+    assert re.search(" +".join(figures), shown)
+
+
+def test_a_narrow_terminal_loses_nothing(awkward):
+    screen = io.StringIO()
+    print_diagnostics(awkward, Console(file=screen, width=60, force_terminal=True))
+    assert "…" not in screen.getvalue() and "[red]" in screen.getvalue()
+
+
+def test_the_prediction_table_marks_extrapolation(awkward, capsys):
+    rows = np.zeros((4, 6))
+    rows[0, 1] = 1000
+    print_prediction_ranges(prediction_ranges(awkward.ranges, tally_ranges(awkward.ranges, rows)))
+    assert re.search(r"\$x\$ .* 0 to 1,000 +0\.01\+ +25\.0%", capsys.readouterr().out)
