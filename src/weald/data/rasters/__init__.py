@@ -1,0 +1,1 @@
+"""Read rasters window by window, and write maps."""

@@ -1,0 +1,144 @@
+"""What a map file holds, and how a GIS should draw it."""
+
+import colorsys
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
+
+from weald.errors import WealdError
+
+Colour = tuple[int, int, int]
+
+CLASS_TAG = "CLASS_"
+_PALETTE = (
+    *("c9a227", "8e5ea2", "e07b39", "3a9c94", "c2577e", "6b7fd7"),
+    *("8c6d46", "9dbb4d", "d94f4f", "5fb0d6", "7a7a7a", "e6b0c8"),
+)
+# Readers expect water to be blue and woods green. Each colour goes to the first class so named.
+_CONVENTIONS = {
+    "water|lake|river|sea|ocean": "3f7fc4",
+    "forest|wood|woodland|tree|conifer|coniferous|deciduous": "2d6a3e",
+    "urban|developed|built|settlement|town|city": "c8433a",
+    "crop|cropland|agriculture|arable|farmland": "e8c547",
+    "grass|grassland|herbaceous|pasture|meadow": "a5cf6b",
+    "shrub|shrubland|scrub|heath": "a08a4a",
+    "wetland|marsh|swamp|bog": "66b8b0",
+    "bare|barren|sediment|sand|rock": "d9cdb4",
+    "snow|ice|glacier": "e3f1f8",
+}
+
+
+@dataclass(frozen=True)
+class MapFile:
+    """One GeoTIFF to write. `resampling` makes its overviews; use "nearest" for any codes."""
+
+    path: str | os.PathLike[str]
+    bands: tuple[str, ...] = ("PREDICTED",)
+    dtype: str = "float32"
+    nodata: float = math.nan
+    classes: Mapping[int, str] | None = None
+    resampling: str = "average"
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
+def class_map(
+    path: str | os.PathLike[str], classes: Mapping[int, str], band: str = "PREDICTED"
+) -> MapFile:
+    """A map of class codes, in the narrowest type that leaves a value free for nodata."""
+    named = {int(code): str(name) for code, name in sorted(classes.items())}
+    for dtype in ("uint8", "uint16", "int16", "int32", "float64"):
+        low, high = (-(2**53), 2**53) if dtype == "float64" else _integer_range(dtype)
+        if low <= min(named) and max(named) <= high:
+            for nodata in (low, high) if low else (high, low):
+                if nodata not in named:
+                    return MapFile(path, (band,), dtype, nodata, named, "nearest")
+    raise WealdError(f"The class codes are too large for {path}. Use shorter codes, or names.")
+
+
+def _integer_range(dtype: str) -> tuple[int, int]:
+    return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+
+
+def class_colours(classes: Mapping[int, str]) -> dict[int, Colour]:
+    """A distinct colour for each code, the conventional one for common kinds of land cover."""
+    colours: dict[int, Colour] = {}
+    for words, colour in _CONVENTIONS.items():
+        pattern = re.compile(rf"(?<![a-z])({words})s?(?![a-z])", re.IGNORECASE)
+        named = [c for c in sorted(classes) if c not in colours and pattern.search(classes[c])]
+        if named:
+            colours[named[0]] = _from_hex(colour)
+    taken = list(colours.values())
+    spare = [
+        colour
+        for colour in map(_from_hex, _PALETTE)
+        if all(math.dist(colour, other) > 60 for other in taken)
+    ]
+    for index, code in enumerate(code for code in sorted(classes) if code not in colours):
+        colours[code] = spare[index] if index < len(spare) else _scattered_colour(index)
+    return dict(sorted(colours.items()))
+
+
+def _from_hex(text: str) -> Colour:
+    red, green, blue = bytes.fromhex(text)
+    return red, green, blue
+
+
+def _scattered_colour(index: int) -> Colour:
+    """Irrational steps keep successive colours far apart in hue, lightness and saturation."""
+    hue, light, saturation = (index * step % 1 for step in (0.618034, 0.414214, 0.732051))
+    red, green, blue = colorsys.hls_to_rgb(hue, 0.25 + 0.6 * light, 0.5 + 0.45 * saturation)
+    return round(255 * red), round(255 * green), round(255 * blue)
+
+
+def read_classes(path: str | os.PathLike[str]) -> dict[int, str]:
+    """The class names in a map's own metadata, by code. Empty for a map of numbers."""
+    import rasterio
+
+    with rasterio.open(Path(path).absolute()) as dataset:
+        tags = dataset.tags(1)
+    found = {key: re.fullmatch(rf"{CLASS_TAG}(-?\d+)", key) for key in tags}
+    return dict(sorted((int(match[1]), tags[key]) for key, match in found.items() if match))
+
+
+def add_colour_table(band: Element, classes: Mapping[int, str]) -> None:
+    """Give a VRT band the palette that the TIFF will hold."""
+    SubElement(band, "ColorInterp").text = "Palette"
+    table = SubElement(band, "ColorTable")
+    colours = class_colours(classes)
+    for code in range(max(classes) + 1):
+        channels = (*colours[code], 255) if code in colours else (0, 0, 0, 0)
+        SubElement(table, "Entry", {f"c{i}": str(c) for i, c in enumerate(channels, 1)})
+
+
+def legend(classes: Mapping[int, str]) -> Element:
+    """GDAL's sidecar with an attribute table, from which QGIS and ArcGIS label the classes."""
+    root = Element("PAMDataset")
+    band = SubElement(root, "PAMRasterBand", band="1")
+    if min(classes) >= 0 and max(classes) < 2**16:
+        names = SubElement(band, "CategoryNames")
+        for code in range(max(classes) + 1):
+            SubElement(names, "Category").text = xml_text(classes.get(code, ""))
+    table = SubElement(band, "GDALRasterAttributeTable", tableType="thematic")
+    code_type = 0 if max(map(abs, classes)) < 2**31 else 1
+    # GDAL's numbers for a column's type (integer, real, text) and for its use.
+    columns = [("Value", code_type, 5), ("Class", 2, 2), ("Red", 0, 6), ("Green", 0, 7)]
+    for index, column in enumerate([*columns, ("Blue", 0, 8)]):
+        definition = SubElement(table, "FieldDefn", index=str(index))
+        for tag, value in zip(("Name", "Type", "Usage"), column, strict=True):
+            SubElement(definition, tag).text = str(value)
+    for index, (code, colour) in enumerate(class_colours(classes).items()):
+        row = SubElement(table, "Row", index=str(index))
+        for entry in (code, classes[code], *colour):
+            SubElement(row, "F").text = xml_text(str(entry))
+    return root
+
+
+def xml_text(text: str) -> str:
+    """XML has no way to write most control characters."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f]", "\ufffd", text)

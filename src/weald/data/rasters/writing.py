@@ -1,0 +1,123 @@
+"""Turn finished tiles into a Cloud Optimized GeoTIFF."""
+
+import errno
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+import numpy as np
+import rasterio
+import rasterio.shutil
+from rasterio._err import CPLE_BaseError
+from rasterio.dtypes import dtype_rev, typename_fwd
+from rasterio.errors import RasterioError
+
+from weald.data.rasters.raster import Transform, Window
+from weald.data.rasters.reading import gdal_reason, small_cache
+from weald.data.rasters.styles import CLASS_TAG, MapFile, add_colour_table, legend, xml_text
+
+
+def encode_tile(cells: np.ndarray) -> bytes:
+    """(bands, rows, columns) as a plain TIFF, compressed for speed: it is read only once."""
+    count, height, width = cells.shape
+    with rasterio.MemoryFile() as memory:
+        with memory.open(
+            driver="GTiff",
+            count=count,
+            height=height,
+            width=width,
+            dtype=cells.dtype,
+            transform=rasterio.Affine.scale(1, -2),  # The mosaic places it. Any but the identity.
+            photometric="minisblack",
+            interleave="band",
+            compress="zstd",
+            zstd_level=1,
+            tiled=True,
+            blockxsize=256,
+            blockysize=min(256, -(-height // 16) * 16),
+        ) as tile:
+            tile.write(cells)
+        return bytes(memory.getbuffer())
+
+
+def write_mosaic(
+    path: Path,
+    style: MapFile,
+    crs: str | None,
+    transform: Transform,
+    shape: tuple[int, int],
+    tiles: Iterable[tuple[str, Window]],
+) -> None:
+    """Write a styled VRT over tiles, named relative to it. Cells in no tile are nodata."""
+    root = Element("VRTDataset", rasterXSize=str(shape[1]), rasterYSize=str(shape[0]))
+    if crs:
+        SubElement(root, "SRS").text = crs
+    a, b, c, d, e, f = map(float, transform)
+    SubElement(root, "GeoTransform").text = ", ".join(map(repr, (c, a, b, f, d, e)))
+    _add_tags(root, style.tags)
+    bands = [_add_band(root, style, number) for number in range(1, len(style.bands) + 1)]
+    for name, window in tiles:
+        for band in bands:
+            _add_source(band, name, window)
+    ElementTree(root).write(path, encoding="utf-8")
+
+
+def _add_band(root: Element, style: MapFile, number: int) -> Element:
+    data_type = typename_fwd[dtype_rev[np.dtype(style.dtype).name]]
+    band = SubElement(root, "VRTRasterBand", dataType=data_type, band=str(number))
+    SubElement(band, "Description").text = xml_text(style.bands[number - 1])
+    SubElement(band, "NoDataValue").text = repr(float(style.nodata))
+    if style.classes:
+        _add_tags(band, {f"{CLASS_TAG}{code}": name for code, name in style.classes.items()})
+        if style.dtype in ("uint8", "uint16"):  # A TIFF has palettes for these alone.
+            add_colour_table(band, style.classes)
+    return band
+
+
+def _add_tags(parent: Element, tags: Mapping[str, str]) -> None:
+    metadata = SubElement(parent, "Metadata")
+    for key, text in tags.items():
+        SubElement(metadata, "MDI", key=key).text = xml_text(text)
+
+
+def _add_source(band: Element, name: str, window: Window) -> None:
+    source = SubElement(band, "SimpleSource")
+    SubElement(source, "SourceFilename", relativeToVRT="1").text = name
+    SubElement(source, "SourceBand").text = band.get("band")
+    size = {"xSize": str(window.width), "ySize": str(window.height)}
+    SubElement(source, "SrcRect", size, xOff="0", yOff="0")
+    SubElement(source, "DstRect", size, xOff=str(window.column), yOff=str(window.row))
+
+
+def write_cog(mosaic: Path, path: Path, style: MapFile, threads: int) -> None:
+    """Copy a mosaic to a COG with overviews. Raises OSError unless the whole file was written."""
+    options = {
+        "COMPRESS": "DEFLATE",  # The one codec that every GIS reads.
+        "LEVEL": 1,
+        "PREDICTOR": "NO" if style.classes else "YES",
+        "BLOCKSIZE": 512 if len(style.bands) <= 8 else 256 if len(style.bands) <= 64 else 128,
+        "BIGTIFF": "IF_SAFER",
+        "OVERVIEW_RESAMPLING": "NEAREST" if style.classes else style.resampling.upper(),
+        "NUM_THREADS": threads,
+    }
+    try:
+        with small_cache, rasterio.Env(ZSTD_LEVEL_OVERVIEW=1):
+            rasterio.shutil.copy(mosaic, path, driver="COG", **options)
+            _check_complete(path)
+    except (RasterioError, CPLE_BaseError, SystemError) as error:
+        raise OSError(errno.EIO, gdal_reason(error)) from error
+    if style.classes:
+        ElementTree(legend(style.classes)).write(f"{path}.aux.xml", encoding="utf-8")
+
+
+def _check_complete(path: Path) -> None:
+    """GDAL reports no failure to flush. A COG ends with its last block, so look for that."""
+    with rasterio.open(path) as written:
+        height, width = written.block_shapes[0]
+        last = f"{(written.width - 1) // width}_{(written.height - 1) // height}"
+        start, size = (
+            int(written.get_tag_item(f"BLOCK_{item}_{last}", "TIFF", bidx=1) or 0)
+            for item in ("OFFSET", "SIZE")
+        )
+    if not size or start + size > path.stat().st_size:
+        raise OSError(errno.ENOSPC, "the file was cut short")

@@ -1,0 +1,95 @@
+"""Coordinate reference systems. Each travels as WKT text, or None where there is none."""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from weald.errors import WealdError
+
+
+def to_wkt(crs: Any) -> str | None:
+    """Parse a code such as "EPSG:28992", a PROJ string, WKT, or a pyproj or rasterio object."""
+    if crs is None:
+        return None
+    import pyproj
+
+    try:
+        return pyproj.CRS.from_user_input(crs).to_wkt()
+    except pyproj.exceptions.CRSError as error:
+        raise WealdError(f"'{crs}' is not a known CRS. Give a code such as EPSG:4326.") from error
+
+
+@lru_cache(maxsize=64)
+def parsed(crs: str) -> Any:
+    import pyproj
+
+    return pyproj.CRS.from_wkt(crs)
+
+
+@lru_cache(maxsize=64)
+def full_turn(crs: str | None) -> float | None:
+    """The x units in 360 degrees where x is a longitude, else None."""
+    if crs is None or crs.startswith("PROJ"):  # The usual case needs no parser.
+        return None
+    if not parsed(crs).is_geographic:
+        return None
+    return round(math.tau / parsed(crs).axis_info[0].unit_conversion_factor, 6)
+
+
+@lru_cache(maxsize=256)
+def same_crs(first: str | None, second: str | None) -> bool:
+    """Whether coordinates need no conversion. `check_declared` keeps None from meeting a CRS."""
+    if first is None or second is None or first == second:
+        return True
+    return bool(parsed(first).equals(parsed(second), ignore_axis_order=True))
+
+
+def reproject(
+    x: np.ndarray, y: np.ndarray, source: str | None, target: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Convert coordinates exactly, point by point. Those that have no image become NaN."""
+    if same_crs(source, target) or not len(x):
+        return x, y
+    # pyproj takes an array of one element for a scalar.
+    given = (x, y) if len(x) > 1 else (x.tolist(), y.tolist())
+    x, y = map(np.asarray, _transformer(source, target).transform(*given))
+    failed = ~(np.isfinite(x) & np.isfinite(y))
+    x[failed] = y[failed] = np.nan
+    return x, y
+
+
+@lru_cache(maxsize=64)
+def _transformer(source: str, target: str) -> Any:
+    import pyproj
+
+    try:
+        return pyproj.Transformer.from_crs(parsed(source), parsed(target), always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise WealdError(
+            f"Coordinates cannot be converted from {crs_name(source)} to {crs_name(target)}. "
+            "If an input declares the wrong CRS, overrule it with --crs NAME=CRS."
+        ) from error
+
+
+def crs_name(crs: str | None) -> str:
+    if crs is None:
+        return "no CRS"
+    code = parsed(crs).to_authority(min_confidence=100)
+    return f"{parsed(crs).name} ({':'.join(code)})" if code else parsed(crs).name
+
+
+def check_declared(inputs: Iterable[tuple[str, str | None]]) -> None:
+    """Refuse a mix of (label, CRS) inputs with and without a CRS: there is no safe guess."""
+    inputs = list(inputs)
+    lacking = list(dict.fromkeys(label for label, crs in inputs if crs is None))
+    declared = [(label, crs) for label, crs in inputs if crs is not None]
+    if lacking and declared:
+        label, crs = declared[0]
+        others = f" (nor for {len(lacking) - 1} more inputs)" if len(lacking) > 1 else ""
+        raise WealdError(
+            f"No CRS is declared for {lacking[0]}{others}, while {label} is in {crs_name(crs)}. "
+            "Give the CRS of the inputs that lack one with --crs, as in --crs EPSG:4326."
+        )

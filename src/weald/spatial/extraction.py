@@ -1,0 +1,148 @@
+"""The layers' variables at features and on tiles, and the checks that come first."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from weald import progress
+from weald.engine.threads import resolve_threads
+from weald.errors import WealdError
+from weald.spatial.crs import check_declared, crs_name, to_wkt
+from weald.spatial.grids import Grid, describe_extent, shared_window
+from weald.spatial.layers import Layer
+from weald.spatial.locations import Points, Tile, Values
+
+
+def extract(layers: Sequence[Layer], geometries: Any, threads: int | None = None) -> Values:
+    """Measure each layer at a GeoSeries of points, lines and polygons, in any mix."""
+    from weald.spatial.geometry.shapes import sort_features
+
+    check_layers(layers, geometries, overlap=False)
+    threads = resolve_threads(threads)
+    groups, unlocated = sort_features(geometries)
+    values = Values(len(geometries), without_geometry=unlocated)
+    with progress.step("Measuring layers", len(layers)) as advance:
+        for layer in layers:
+            answers = [
+                layer.at_points(places, threads)
+                if isinstance(places, Points)
+                else layer.over_shapes(places, threads)
+                for _, places in groups
+            ]
+            for name, parts in zip(layer.variables, zip(*answers, strict=True), strict=True):
+                column = _merged(parts, [rows for rows, _ in groups])
+                values.columns[name] = column
+                if layer.recipe.kind == "raster" and (gap := np.isnan(column)).any():
+                    values.gaps[name] = gap
+            advance(1)
+    return values
+
+
+def _merged(parts: Sequence[np.ndarray], rows: list[np.ndarray]) -> np.ndarray:
+    if len(parts) == 1:
+        return parts[0]
+    joined = np.concatenate(parts)
+    column = np.empty_like(joined)
+    column[np.concatenate(rows)] = joined
+    return column
+
+
+@dataclass
+class TileValues:
+    """The cells of a tile that are to be predicted, their values, and each raster's gaps."""
+
+    tile: Tile
+    values: Values
+    gap_counts: dict[str, int]
+
+
+def extract_tile(layers: Sequence[Layer], tile: Tile, skip_nodata: bool = True) -> TileValues:
+    """Rasters go first, so that no distance is measured from a cell that will be skipped."""
+    bands = {}
+    for layer in layers:
+        if layer.recipe.kind == "raster":
+            bands.update(zip(layer.variables, layer.on_tile(tile), strict=True))
+    columns = {name: band.values for name, band in bands.items()}
+    gaps = {name: gap for name, (_, gap) in bands.items() if gap is not None and gap.any()}
+    counts = {name: int(np.count_nonzero(gap)) for name, gap in gaps.items()}
+    if gaps and skip_nodata:
+        keep = ~Values(tile.size, gaps=gaps).skipped
+        tile, gaps = tile.narrowed(keep), {}
+        columns = {name: column[keep] for name, column in columns.items()}
+    for name, gap in gaps.items():
+        columns[name] = np.where(gap, np.float32("nan"), columns[name])
+    for layer in layers:
+        if layer.recipe.kind != "raster":
+            measured = (band.values for band in layer.on_tile(tile))
+            columns.update(zip(layer.variables, measured, strict=True))
+    ordered = {name: columns[name] for layer in layers for name in layer.variables}
+    return TileValues(tile, Values(tile.size, ordered, gaps), counts)
+
+
+def check_layers(
+    layers: Sequence[Layer],
+    geometries: Any = None,
+    label: str = "the features",
+    overlap: bool = True,
+) -> None:
+    """Refuse clashing names, a missing CRS, and a layer that lies apart from all `geometries`."""
+    names = Counter(name for layer in layers for name in layer.variables)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise WealdError(
+            f"Two layers give a variable called '{repeated[0]}'. Name one, as in NAME=PATH."
+        )
+    inputs = [(layer.label, layer.crs) for layer in layers]
+    if geometries is None or not layers:
+        check_declared(inputs)
+        return
+    check_declared([(label, to_wkt(geometries.crs)), *inputs])
+    if overlap:
+        _check_overlap(layers, geometries, label)
+
+
+def _check_overlap(layers: Sequence[Layer], geometries: Any, label: str) -> None:
+    from weald.spatial.geometry.shapes import outline_sample
+
+    points = outline_sample(geometries)
+    if not len(points):
+        return
+    x, y = points.coordinates(points.crs)
+    extent = describe_extent((x.min(), y.min(), x.max(), y.max()), points.crs)
+    name = "NAME" if " " in label else label
+    if (
+        any(layer.recipe.kind == "distance" for layer in layers)
+        and np.isnan(points.ground).any(1).all()
+    ):
+        raise WealdError(
+            f"The coordinates of {label} ({extent}) are no place on Earth. Check that x and y are "
+            f"not swapped. If the CRS is wrong, overrule it with --crs {name}=CRS."
+        )
+    for layer in layers:
+        if layer.covers_any(points):
+            continue
+        if layer.covers_any(Points(x, y, layer.crs)):
+            remedy = (
+                f"They would if both were in {crs_name(layer.crs)}, so one declares the wrong CRS. "
+                f"Overrule it with --crs {name}=CRS or --crs {layer.name}=CRS."
+            )
+        elif layer.covers_any(Points(y, x, points.crs)):
+            remedy = "They would with x and y exchanged, so those are probably swapped."
+        else:
+            remedy = "Check that both are the right files, and their CRS (see --crs NAME=CRS)."
+        raise WealdError(f"{layer.label} does not overlap {label} ({extent}). {remedy}")
+
+
+def check_grid(layers: Sequence[Layer], grid: Grid) -> None:
+    """The same checks, for the cells of a map."""
+    check_layers(layers)
+    check_declared([("the map", grid.crs), *((layer.label, layer.crs) for layer in layers)])
+    for layer in layers:
+        own = getattr(layer, "grid", None)
+        if not (shared_window(grid, own) if own else layer.covers_any(grid.lattice())):
+            raise WealdError(
+                f"{layer.label} does not overlap the map ({describe_extent(grid.bounds, grid.crs)})"
+                ". Check the file and its CRS, and that --bounds is in the units of the map's CRS."
+            )

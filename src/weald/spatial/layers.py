@@ -1,0 +1,124 @@
+"""One way to get a variable: a layer answers "your values at these places"."""
+
+import dataclasses
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from weald.data.rasters.raster import Band
+from weald.errors import WealdError
+
+if TYPE_CHECKING:
+    from weald.spatial.geometry.shapes import Shapes
+    from weald.spatial.locations import Points, Tile
+
+KINDS = ("raster", "distance", "overlay")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to open a layer again. A model file keeps one for each layer."""
+
+    kind: str
+    name: str
+    source: str | None = None  # None for data in memory.
+    part: str | None = None
+    crs: str | None = None  # Applies if the source declares none.
+    force_crs: str | None = None  # Overrules what the source declares.
+    field: str | None = None
+    xy: tuple[str, str] | str | None = None
+    encoding: str | None = None
+    categorical: tuple[str, ...] = ()  # Variables; the layer's own name stands for all its bands.
+
+    def to_json(self) -> dict[str, Any]:
+        entries = dataclasses.asdict(self).items()
+        return {key: list(value) if isinstance(value, tuple) else value for key, value in entries}
+
+    @classmethod
+    def from_json(cls, entries: Any) -> "Recipe":
+        damaged = WealdError("A layer's description in the model file is damaged. Train again.")
+        if not isinstance(entries, dict) or not all(map(_is_valid_entry, entries.items())):
+            raise damaged
+        if entries.get("kind") not in KINDS or not isinstance(entries.get("name"), str):
+            raise damaged
+        fields: dict[str, Any] = {
+            key: tuple(value) if isinstance(value, list) else value
+            for key, value in entries.items()
+        }
+        return cls(**fields)
+
+    @property
+    def location(self) -> str | None:
+        """The source as a user writes it, `PATH` or `PATH::PART`."""
+        return f"{self.source}::{self.part}" if self.source and self.part else self.source
+
+
+def _is_valid_entry(entry: tuple[str, Any]) -> bool:
+    key, value = entry
+    if isinstance(value, list | tuple):
+        fits = key == "categorical" or (key == "xy" and len(value) == 2)
+        return fits and all(isinstance(item, str) for item in value)
+    known = key in Recipe.__dataclass_fields__ and key != "categorical"
+    return known and isinstance(value, str | None)
+
+
+class Layer(ABC):
+    """A source of variables. Layers can be pickled, and any thread may question them.
+
+    Each method gives one array for each variable, with a value for each place.
+    """
+
+    crs: str | None = None
+
+    def __init__(self, recipe: Recipe, bands: int = 1) -> None:
+        self.recipe = recipe
+        self.name = recipe.name
+        self.files: tuple[Path, ...] = (Path(recipe.source).expanduser(),) if recipe.source else ()
+        self.label = recipe.location or f"the layer '{recipe.name}'"
+        numbered = tuple(f"{self.name}_{band}" for band in range(1, bands + 1))
+        self.variables = numbered if bands > 1 else (self.name,)
+        named = self.variables if self.name in recipe.categorical else recipe.categorical
+        self.categorical = frozenset(self.variables).intersection(named)
+
+    @abstractmethod
+    def at_points(self, points: "Points", threads: int = 1) -> list[np.ndarray]: ...
+
+    @abstractmethod
+    def over_shapes(self, shapes: "Shapes", threads: int = 1) -> list[np.ndarray]:
+        """Summaries over multi-points, lines or polygons."""
+
+    def on_tile(self, tile: "Tile") -> list[Band]:
+        """The same as `at_points` at the cells' centres. Only rasters mark cells as missing."""
+        return [Band(values, None) for values in self.at_points(tile.centres)]
+
+    def covers_any(self, points: "Points") -> bool:
+        """Whether the box around `points` meets the area where the layer has values."""
+        return True
+
+
+def open_layer(recipe: Recipe, data: Any = None) -> Layer:
+    """Open a recipe's source, or in its place `data`: an xarray object or a (Geo)DataFrame."""
+    if data is None and recipe.source is None:
+        raise WealdError(
+            f"The layer '{recipe.name}' was not read from a file in training. "
+            f"Give it again, as {recipe.name}=PATH."
+        )
+    if data is not None:
+        recipe = dataclasses.replace(recipe, source=None)
+    source = recipe.location if data is None else data
+    if recipe.kind == "raster":
+        from weald.spatial.variables.raster import RasterLayer
+
+        return RasterLayer(recipe, source)
+    if recipe.kind == "distance":
+        from weald.spatial.variables.distance import DistanceLayer
+
+        return DistanceLayer(recipe, source)
+    if recipe.kind == "overlay":
+        from weald.spatial.variables.overlay import OverlayLayer
+
+        return OverlayLayer(recipe, source)
+    raise WealdError(f"'{recipe.kind}' is no kind of layer. Choose from {', '.join(KINDS)}.")

@@ -1,0 +1,114 @@
+"""The places at which layers are asked for their values, and the answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from weald.data.rasters.raster import Window
+from weald.engine.threads import parallel_map
+from weald.spatial.crs import reproject
+
+if TYPE_CHECKING:
+    from weald.spatial.grids import Grid
+
+_BATCH = 2**16
+
+
+class Points:
+    """Coordinates in one CRS. Each conversion is made once, however many layers ask for it."""
+
+    def __init__(self, x: np.ndarray, y: np.ndarray, crs: str | None) -> None:
+        self.crs = crs
+        self._coordinates = {crs: (x, y)}
+
+    def __len__(self) -> int:
+        return len(self._coordinates[self.crs][0])
+
+    def coordinates(self, crs: str | None) -> tuple[np.ndarray, np.ndarray]:
+        if crs not in self._coordinates:
+            self._coordinates[crs] = reproject(*self._coordinates[self.crs], self.crs, crs)
+        return self._coordinates[crs]
+
+    def part(self, index: slice | np.ndarray) -> "Points":
+        x, y = self._coordinates[self.crs]
+        return Points(x[index], y[index], self.crs)
+
+    def in_batches(self, measure: Callable[["Points"], np.ndarray], threads: int) -> np.ndarray:
+        """Apply `measure` to all points, on threads and in little memory if they are many."""
+        if len(self) <= _BATCH or (threads == 1 and len(self) <= 16 * _BATCH):
+            return measure(self)
+        batches = [self.part(slice(at, at + _BATCH)) for at in range(0, len(self), _BATCH)]
+        return np.concatenate(parallel_map(measure, batches, threads))
+
+    @cached_property
+    def ground(self) -> np.ndarray:
+        from weald.spatial.earth import ground_positions
+
+        return ground_positions(*self.coordinates(self.crs), self.crs)
+
+
+@dataclass
+class Tile:
+    """The cells of a grid's window, row by row, or those of them that are `chosen`."""
+
+    grid: "Grid"
+    window: Window
+    chosen: np.ndarray | None = None  # One flag for each cell of the window.
+
+    @cached_property
+    def size(self) -> int:
+        if self.chosen is None:
+            return self.window.height * self.window.width
+        return int(np.count_nonzero(self.chosen))
+
+    @cached_property
+    def centres(self) -> Points:
+        row, column, height, width = self.window
+        rows, columns = np.arange(row, row + height)[:, None], np.arange(column, column + width)
+        x, y = self.grid.centres(rows, columns)
+        return Points(self.pick(x), self.pick(y), self.grid.crs)
+
+    def pick(self, plane: np.ndarray) -> np.ndarray:
+        """The chosen cells of an array that has the window's shape."""
+        return plane.reshape(-1) if self.chosen is None else plane.reshape(-1)[self.chosen]
+
+    def narrowed(self, keep: np.ndarray) -> "Tile":
+        """The tile of those chosen cells for which `keep` is set."""
+        if keep.all():
+            return self
+        if self.chosen is None:
+            return Tile(self.grid, self.window, keep)
+        chosen = self.chosen.copy()
+        chosen[self.chosen] = keep
+        return Tile(self.grid, self.window, chosen)
+
+
+@dataclass
+class Values:
+    """Variables at `size` places. Numbers are blank as NaN, and text as None."""
+
+    size: int
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    gaps: dict[str, np.ndarray] = field(default_factory=dict)  # Off a raster, or on its nodata.
+    without_geometry: np.ndarray | None = None
+
+    @property
+    def skipped(self) -> np.ndarray:
+        """The places where any raster has no value."""
+        skipped = np.zeros(self.size, bool)
+        for gap in self.gaps.values():
+            skipped |= gap
+        return skipped
+
+    @property
+    def unlocated(self) -> np.ndarray:
+        """The features whose geometry is null or empty."""
+        return np.zeros(self.size, bool) if self.without_geometry is None else self.without_geometry
+
+    def part(self, start: int, stop: int) -> "Values":
+        columns = {name: column[start:stop] for name, column in self.columns.items()}
+        gaps = {name: gap[start:stop] for name, gap in self.gaps.items() if gap[start:stop].any()}
+        return Values(min(stop, self.size) - start, columns, gaps)

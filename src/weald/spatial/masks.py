@@ -1,0 +1,42 @@
+"""Masks, which confine a map to some of its cells."""
+
+from typing import Any
+
+import numpy as np
+
+from weald.data.sources import existing_source, is_path
+from weald.errors import WealdError
+from weald.spatial.layers import Layer, Recipe, open_layer
+from weald.spatial.locations import Tile
+
+
+class Mask:
+    """Keeps the cells whose centres lie in a polygon, or on a raster's value other than 0."""
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer = layer
+        self.files = layer.files
+
+    def keeps(self, tile: Tile) -> np.ndarray:
+        values, missing = self.layer.on_tile(tile)[0]
+        kept = np.abs(values) > 0  # NaN is not.
+        return kept if missing is None else kept & ~missing
+
+
+def open_mask(source: Any, crs: str | None = None, force_crs: str | None = None) -> Mask:
+    """Open a file of polygons, a raster, a GeoDataFrame or GeoSeries, or an xarray object."""
+    path, part = existing_source(source) if is_path(source) else (None, None)
+
+    def opened(kind: str) -> Mask:
+        where = str(path) if path else None
+        recipe = Recipe(kind, "mask", where, part, crs, force_crs, categorical=("mask",))
+        return Mask(open_layer(recipe, None if path else source))
+
+    if path is None:
+        return opened("raster" if hasattr(source, "dims") else "overlay")
+    if path.suffix.lower() in (".tif", ".tiff"):
+        return opened("raster")
+    try:
+        return opened("raster")
+    except WealdError:
+        return opened("overlay")
