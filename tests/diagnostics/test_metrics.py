@@ -77,7 +77,7 @@ def test_skill_is_the_share_of_a_blind_guess_error_removed():
 
 def test_figures_are_spelled_for_reading():
     spelled = [number(value) for value in (0, 100, 0.012345, 20240131, -1.5, 1e-9, None)]
-    assert spelled == ["0", "100", "0.01235", "20,240,131", "-1.5", "1.000e-09", "NA"]
+    assert spelled == ["0", "100", "0.01235", "20,240,131", "-1.5", "1e-09", "NA"]
     assert [percent(share) for share in (0, 1e-6, 0.25, 0.99999, 1)] == [
         "0.0%",
         "<0.1%",

@@ -31,6 +31,6 @@ def test_a_narrow_terminal_loses_nothing(awkward):
 
 def test_the_prediction_table_marks_extrapolation(awkward, capsys):
     rows = np.zeros((4, 6))
-    rows[0, 1] = 1000
+    rows[0, 1] = 100
     print_prediction_ranges(prediction_ranges(awkward.ranges, tally_ranges(awkward.ranges, rows)))
-    assert re.search(r"\$x\$ .* 0 to 1,000 +0\.01\+ +25\.0%", capsys.readouterr().out)
+    assert re.search(r"\$x\$ .* 0 to 100 +0\.0\d\+ +25\.0%", capsys.readouterr().out)

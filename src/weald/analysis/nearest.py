@@ -30,7 +30,7 @@ def index_rows(points: np.ndarray, caps: np.ndarray) -> RowIndex:
     """Index float32 `points`, halving each node along the column in which it varies most."""
     depth = ((len(points) - 1) // _LEAF).bit_length()
     slots = -(-len(points) // (8 << depth)) * 8
-    rows = np.arange(slots << depth) % len(points)
+    rows: np.ndarray = np.arange(slots << depth) % len(points)
     for level in range(depth):
         rows = rows.reshape(1 << level, -1)
         sample = points[rows[:, :: max(1, rows.shape[1] // 32)]]

@@ -8,16 +8,18 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 from matplotlib import style
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from weald.analysis.diagnostics.result import ChartRows, Record
-from weald.analysis.diagnostics.wording import number
+from weald.analysis.diagnostics.wording import brief, number
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
@@ -61,7 +63,7 @@ def out_of_bag_curve(curve: list[Record], shares: bool) -> Chart:
         axes.set_ylim(bottom=0)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         if shares:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(_percent_tick)
         return Chart(_svg(axes), [(COLOURS[0], "The forest"), (GREY, "A single tree")])
 
 
@@ -82,7 +84,7 @@ def dependence(record: Record, limits: tuple[float, float], shares: bool) -> Cha
             axes.plot(record["values"], curve["mean"], color=colour, marker="o", markersize=2.5)
         axes.set_ylim(limits)
         if shares:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(_percent_tick)
         return Chart(_svg(axes))
 
 
@@ -97,7 +99,7 @@ def residual_map(rows: ChartRows) -> Chart:
         assert axes.figure is not None
         bar = axes.figure.colorbar(dots, location="bottom", extend="both", aspect=35, shrink=0.9)
         bar.set_label("Predicted minus observed")
-        bar.ax.xaxis.set(major_locator=MaxNLocator(4), major_formatter=_tick_formatter())
+        bar.ax.xaxis.set(major_locator=MaxNLocator(4), major_formatter=_tick)
         bar.outline.set_linewidth(0)
         return Chart(_svg(axes))
 
@@ -122,8 +124,8 @@ def _axes(size: tuple[float, float], across: str = "", up: str = "") -> Iterator
     with style.context(_STYLE, after_reset=True):
         axes = Figure(size, layout="constrained").add_subplot(xlabel=across, ylabel=up)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set(major_locator=MaxNLocator(4, steps=[1, 2, 5]))
-            axis.set(major_formatter=_tick_formatter())
+            axis.set(major_locator=MaxNLocator(5, steps=[1, 2, 5]))
+            axis.set(major_formatter=_tick)
         yield axes
 
 
@@ -137,13 +139,17 @@ def _map_axes(rows: ChartRows) -> Iterator[tuple[Axes, np.ndarray, np.ndarray]]:
         yield axes, x, y
 
 
-def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, **looks: object) -> object:
+def _dots(axes: Axes, x: np.ndarray, y: np.ndarray, **looks: Any) -> PathCollection:
     size = np.clip(450 / len(x) ** 0.5, 4, 28)
     return axes.scatter(x, y, s=size, linewidths=0, rasterized=True, **looks)
 
 
-def _tick_formatter() -> FuncFormatter:
-    return FuncFormatter(lambda value, _: number(value, 8).replace("0000000e", "e"))
+def _tick(value: float, _position: float) -> str:
+    return brief(value, 9)
+
+
+def _percent_tick(value: float, _position: float) -> str:
+    return f"{number(100 * value)}%"
 
 
 def _svg(axes: Axes) -> Markup:

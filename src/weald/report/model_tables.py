@@ -1,7 +1,7 @@
 """The tables that describe the model and its variables."""
 
 from weald.analysis.diagnostics.result import Diagnostics, Record
-from weald.analysis.diagnostics.wording import UNDEFINED, fixed, number, percent
+from weald.analysis.diagnostics.wording import UNDEFINED, brief, fixed, number, percent
 from weald.report.tables import Table, shortened
 
 TOP_VARIABLES = 20
@@ -60,7 +60,7 @@ def unused_columns(found: Diagnostics) -> Table | None:
 
 def importance(found: Diagnostics) -> Table:
     rows = [
-        [record["variable"], number(record["permutation"], 3), percent(record["impurity"])]
+        [record["variable"], brief(record["permutation"], 3), percent(record["impurity"])]
         for record in found.importance[:TOP_VARIABLES]
     ]
     note = shortened(len(rows), len(found.importance), "variables", "tables/importance.csv")

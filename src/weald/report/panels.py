@@ -60,7 +60,9 @@ def dependence_panels(found: Diagnostics) -> list[Record]:
     panels = []
     for record in found.partial_dependence:
         names = [curve["class"] for curve in record["curves"]]
-        colours = [palette[classes.index(name) % len(palette)] for name in names]
+        # A class keeps its colour from panel to panel, as long as there are enough colours.
+        keyed = classes if len(classes) <= len(palette) else names
+        colours = [palette[keyed.index(name)] for name in names]
         record = record | {"colours": colours}
         legend = list(zip(colours, names, strict=True)) if len(names) > 1 else []
         panel = {"variable": record["variable"], "legend": legend}

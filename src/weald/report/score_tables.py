@@ -5,6 +5,7 @@ from collections.abc import Callable
 from weald.analysis.diagnostics.result import Diagnostics, Record
 from weald.analysis.diagnostics.wording import (
     TEST_NAMES,
+    brief,
     describe_test,
     distance,
     fixed,
@@ -31,7 +32,7 @@ _FIGURES: Figures = {
     "r2": ("R²", fixed),
     "rmse": ("RMSE", number),
     "mae": ("MAE", number),
-    "bias": ("Mean error", number),
+    "bias": ("Mean error", lambda value: number(value, 3)),
     "slope": ("Slope", fixed),
     "standard_error": ("Standard error", lambda value: number(value, 2)),
     "p_value": ("p-value", _p_value),
@@ -121,7 +122,7 @@ def out_of_bag_errors(found: Diagnostics) -> Table | None:
     headers = ["", *(f"{size['trees']:,} trees" for size in sizes)]
     if found.classes is None:
         rows = [
-            ["MSE", *(number(size["error"]) for size in sizes)],
+            ["MSE", *(brief(size["error"]) for size in sizes)],
             ["Variation explained", *(percent(size["r2"]) for size in sizes)],
         ]
         return Table("Out-of-bag errors", headers, rows)

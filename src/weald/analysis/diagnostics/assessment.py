@@ -54,7 +54,7 @@ def assess(
     settings = replace(settings, out_of_bag=_leaves_rows_out(settings), quantiles=interval)
     made = make_runs(bench, settings, holdout / 100, runs)
     run = made.kept
-    spatial, spatial_score = validate_spatially(bench, run.settings) or (None, None)
+    spatial, spatial_score = validate_spatially(bench, run) or (None, None)
 
     with progress.step("Summarising"):
         forest, intervals = run.forest, None
@@ -79,7 +79,7 @@ def assess(
             validation=run.validation,
             spatial_validation=spatial_score,
             intervals=intervals,
-            applicability=area and {"threshold": area.threshold, "rows": len(area.points)},
+            applicability={"threshold": area.threshold} if area else None,
             runs=made.summaries,
             oob_errors=oob_errors,
             oob_curve=oob_curve,

@@ -6,6 +6,7 @@ from weald.analysis.diagnostics.metrics import merit, skill
 from weald.analysis.diagnostics.result import Diagnostics, Record
 from weald.analysis.diagnostics.wording import (
     describe_test,
+    distance,
     fixed,
     listing,
     number,
@@ -14,10 +15,11 @@ from weald.analysis.diagnostics.wording import (
 )
 
 _WIDE_GAP = 0.1
+_FAR_BEYOND_FOLDS = 2
 _WEAK_SKILL = 0.1
 _GIVEAWAY_SKILL = 0.95
 _RARE_ROWS = 20
-_RARE_SHARE = 0.02
+_RARE_SHARE = 0.05
 _FEW_ROWS = 300
 _FEW_GROUPS = 100
 _STILL_FALLING = 0.1
@@ -59,7 +61,7 @@ def _test(found: Diagnostics) -> Iterator[str]:
         yield f"The test was on {tested}."
         return
     yield (
-        f"The test was spatial cross-validation: {tested}, set about as far from the training "
+        f"The test was spatial cross-validation: {tested}, chosen to lie as far from the training "
         "data as the places to be predicted are."
     )
 
@@ -124,15 +126,30 @@ def _spatial_gap(found: Diagnostics) -> Iterator[str]:
         )
 
 
-def _not_validated(found: Diagnostics) -> Iterator[str]:
-    named: set[str] = set()
-    for score in found.scores.values():
-        missed = [name for name in score.get("not_validated", ()) if name not in named]
-        if missed:
-            named.update(missed)
-            kind = "in space" if score["method"] == "kNNDM" else f"by the {score['method']} test"
+def _distant_area(found: Diagnostics) -> Iterator[str]:
+    if score := found.spatial_validation:
+        wanted, got = (score["median_distance"][key] for key in ("prediction", "spatial_folds"))
+        if wanted > _FAR_BEYOND_FOLDS * got:
+            unit = score["distance_unit"]
             yield (
-                f"{_classes(missed)} not validated {kind}: there are too few separate examples "
+                f"A typical place to be predicted lies {distance(wanted, unit)} from the data, but "
+                f"the folds reach only {distance(got, unit)}. Even the spatial score may flatter."
+            )
+
+
+def _not_validated(found: Diagnostics) -> Iterator[str]:
+    at_random, in_space = (
+        (score or {}).get("not_validated", [])
+        for score in (found.validation, found.spatial_validation)
+    )
+    by_test = {
+        "": [name for name in at_random if name in in_space or not found.spatial_validation],
+        " in space": [name for name in in_space if name not in at_random],
+    }
+    for where, missed in by_test.items():
+        if missed:
+            yield (
+                f"{_classes(missed)} not validated{where}: there are too few separate examples "
                 "to both train and test on."
             )
 
@@ -211,6 +228,7 @@ _CHECKS: dict[str, list[Callable[[Diagnostics], Iterator[str]]]] = {
         _untested,
         _weak,
         _spatial_gap,
+        _distant_area,
         _not_validated,
         _missed_class,
         _rare_class,

@@ -83,7 +83,8 @@ def _make_run(bench: Bench, settings: Settings, share: float) -> Run:
         trial = bench.cross_validate(folds, settings, "Cross-validating")
     else:
         trial = None if trained.all() else bench.test(forest, folds, np.flatnonzero(~trained))
-    validation = trial and bench.score_trial(trial, "grouped k-fold" if pooled else "hold-out")
+    method = "grouped k-fold" if pooled else "hold-out"
+    validation = bench.score_trial(trial, method) if trial else None
 
     rows, predicted = out_of_bag_predictions(bench, forest)
     oob = bench.score(np.flatnonzero(trained)[rows], predicted) if len(rows) else None

@@ -4,15 +4,14 @@ import numpy as np
 
 from weald import progress
 from weald.analysis.diagnostics.result import Record, plain
-from weald.analysis.diagnostics.runs import FOLDS
-from weald.analysis.diagnostics.splits import sparing_lone_units
+from weald.analysis.diagnostics.runs import FOLDS, Run
+from weald.analysis.diagnostics.splits import deal_folds, sparing_lone_units
 from weald.analysis.diagnostics.trials import Bench, Trial
-from weald.forest.settings import Settings
 
 
-def validate_spatially(bench: Bench, settings: Settings) -> tuple[Trial, Record] | None:
+def validate_spatially(bench: Bench, run: Run) -> tuple[Trial, Record] | None:
     """The pooled predictions of spatial folds and their score; None with too few places."""
-    data = bench.data
+    data, settings = bench.data, run.settings
     if data.locations is None:
         return None
     from weald.spatial.folds import TooFewPlacesError, spatial_folds
@@ -29,8 +28,13 @@ def validate_spatially(bench: Bench, settings: Settings) -> tuple[Trial, Record]
             )
     except TooFewPlacesError:
         return None
-    folds = sparing_lone_units(chosen.folds, data.units, bench.strata)
-    trial = bench.cross_validate(folds, settings, "Cross-validating in space")
+    if chosen.clusters is not None:
+        folds = sparing_lone_units(chosen.folds, data.units, bench.strata)
+    else:  # Any random folds will do, so take stratified ones, or those already tested.
+        folds = deal_folds(data.units, bench.strata, FOLDS, np.random.default_rng(settings.seed))
+    trial = run.trial
+    if trial is None or not np.array_equal(trial.folds, folds):
+        trial = bench.cross_validate(folds, settings, "Cross-validating in space")
     if trial is None:
         return None
     evidence = {

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from weald.analysis.diagnostics.result import Record
 
 UNDEFINED = "NA"
@@ -24,11 +26,19 @@ def number(value: float | None, digits: int = 4) -> str:
     """At least `digits` significant digits, with an exponent only for extreme sizes."""
     if value is None:
         return UNDEFINED
-    if value and not 1e-4 <= abs(value) < 1e13:
-        return f"{value:.{digits - 1}e}"
+    if value and not 1e-4 <= abs(value) < 1e12:
+        return np.format_float_scientific(value, digits - 1, trim="-")
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
     text = f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def brief(value: float | None, digits: int = 4) -> str:
+    """As `number`, but in millions or billions where the digits would not be read."""
+    if value is None or not 1e7 <= abs(value) < 1e12:
+        return number(value, digits)
+    size, word = (1e9, "billion") if abs(value) >= 1e9 else (1e6, "million")
+    return f"{number(value / size, digits)} {word}"
 
 
 def fixed(value: float | None, decimals: int = 3) -> str:
