@@ -2,7 +2,9 @@
 
 import difflib
 import re
+import warnings
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 import pyarrow as pa
@@ -12,10 +14,10 @@ from weald.data.frames import to_arrow, to_frame
 from weald.data.sources import describe_source
 from weald.data.text import dates, numbers
 from weald.data.text.cells import all_match, matches, name_key, trim, without_missing
-from weald.data.text.inference import TEXT, Cells, Survey, choose_types
-from weald.errors import WealdError
+from weald.data.text.inference import TEXT, UNKNOWN_MARK, Cells, Survey, choose_types
+from weald.errors import WealdError, WealdWarning
 
-_MANY_VALUES = 20
+_MANY_VALUES, _MOST_COMPARED = 20, 1000
 _NUMBER = f"(?:{numbers.ANY_NUMBER})"
 _AMOUNT = rf"[-(]?\p{{Sc}} ?{_NUMBER}\)?|{_NUMBER} ?[%°\p{{Sc}}]|\({_NUMBER}\)|{_NUMBER}-"
 _MEASURE = rf"{_NUMBER}\s?(?P<unit>[\pL°][\pL/²³]{{0,5}})"
@@ -55,15 +57,52 @@ def row_label(frame: pd.DataFrame, position: int) -> str:
 
 def check_numbers(frame: pd.DataFrame, column: str, source: Any) -> None:
     """Refuse text that is meant as numbers or dates, before it is taken for categories."""
-    if frame[column].dtype != object and not pd.api.types.is_string_dtype(frame[column].dtype):
-        return
-    text = to_arrow(frame[column])
+    as_variable(frame, column, source)
+
+
+def as_variable(frame: pd.DataFrame, column: str, source: Any) -> pd.Series:
+    """A column to learn from, checked. Decimals and dates stored as text are converted.
+
+    Whole numbers stored as text stay as they are: they are codes.
+    """
+    series = frame[column]
+    if not pd.api.types.is_string_dtype(series.dtype):
+        return series
+    text = to_arrow(series)
     if text.type != pa.large_string():
-        return
+        return series
     values = without_missing(trim(text.combine_chunks()))
+    parsed = _parse(values, column, source)
+    if parsed is not None and parsed.null_count < len(parsed):
+        is_code = pa.types.is_integer(parsed.type) or pa.types.is_boolean(parsed.type)
+        return series if is_code else _like(series, parsed)
     if (problem := _diagnose(values)) is not None:
         remedy = f"If the column holds categories, give --categorical {column}."
         raise _bad_cell(frame, column, source, values, *problem, remedy)
+    _warn_of_near_twins(values, column, source)
+    return series
+
+
+def _parse(values: pa.Array, column: str, source: Any) -> pa.Array | None:
+    cells, survey = Cells(values), Survey(column)
+    survey.add(cells)
+    ((reading, kind),) = choose_types([survey], UNKNOWN_MARK, describe_source(source))
+    return None if reading == TEXT else cells.convert(reading, kind)
+
+
+def _warn_of_near_twins(values: pa.Array, column: str, source: Any) -> None:
+    distinct = values.drop_null().unique()
+    seen: dict[str, str] = {}
+    for label in distinct.to_pylist() if len(distinct) <= _MOST_COMPARED else ():
+        twin = seen.setdefault(name_key(label).rstrip("."), label)
+        # Short codes often differ by letter case on purpose.
+        if len(label) > 2 and normalize("NFC", twin) != normalize("NFC", label):
+            message = (
+                f"In {describe_source(source)}, column {column!r} holds both {twin!r} and "
+                f"{label!r}, which count as two categories. If they are one, spell them alike."
+            )
+            warnings.warn(message, WealdWarning, stacklevel=2)
+            return
 
 
 def as_numbers(frame: pd.DataFrame, column: str, source: Any) -> pd.Series:
@@ -75,12 +114,9 @@ def as_numbers(frame: pd.DataFrame, column: str, source: Any) -> pd.Series:
     if text.type != pa.large_string():
         return _like(series, text)
     values = without_missing(trim(text.combine_chunks()))
-    cells = Cells(pc.replace_substring_regex(values, r"^0+(\d+)$", r"\1"))
-    survey = Survey(column)
-    survey.add(cells)
-    ((reading, kind),) = choose_types([survey], ".", describe_source(source))
-    if reading != TEXT:
-        return _like(series, cells.convert(reading, kind))
+    parsed = _parse(pc.replace_substring_regex(values, r"^0+(\d+)$", r"\1"), column, source)
+    if parsed is not None:
+        return _like(series, parsed)
     problem = _diagnose(values)
     if problem is None:
         is_value = matches(values, f"{_NUMBER}|{dates.ANY_DATE}")

@@ -159,7 +159,7 @@ def _swap_axes(geometries: Any) -> Any:
 def _wkt_column(frame: pd.DataFrame) -> str | None:
     for name in frame.columns:
         if name.lower() in _WKT_COLUMNS and pd.api.types.is_string_dtype(frame[name].dtype):
-            first = frame[name].dropna().head(1).astype(str)
-            if first.str.match(_WKT_START).any():
+            first = frame[name].dropna().head(1).astype(str)  # An early batch may have none.
+            if len(frame) and first.str.match(_WKT_START).all():
                 return str(name)
     return None

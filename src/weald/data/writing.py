@@ -26,6 +26,7 @@ _WRITERS = {
     ".zip": ("vector_writing", "write_zipped_shapefile"),
 }
 _NEEDS_GEOMETRY = (".shp", ".zip", ".geojson", ".json", ".fgb")
+_KEEPS_MEASURES = (".gpkg", ".csv", ".tsv", ".tab", ".txt", ".xlsx")
 _GEOMETRY_TYPES = (
     *("Point", "LineString", "LineString", "Polygon"),
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
@@ -133,15 +134,18 @@ class FeatureWriter:
     def _to_wkb(self, shapes: np.ndarray) -> pa.Array:
         import shapely
 
-        codes = 2 * shapely.get_type_id(shapes) + shapely.has_z(shapes)
         if self._suffix in (".shp", ".zip"):  # It stores every empty geometry as null.
-            shapes, codes = (
-                np.where(shapely.is_empty(shapes), None, shapes),
-                codes[~shapely.is_empty(shapes)],
-            )
+            shapes = np.where(shapely.is_empty(shapes), np.array(None), shapes)
+        has_z = shapely.has_z(shapes)
+        if self._suffix not in _KEEPS_MEASURES and shapely.has_m(shapes).any():
+            raised = shapely.from_wkb(shapely.to_wkb(shapes, output_dimension=3))
+            shapes = np.where(has_z, raised, shapely.force_2d(shapes))
+            note = f"{self._name} omits the geometries' M values. A .gpkg file would keep them."
+            self.notes += [note] * (note not in self.notes)
+        codes = 2 * shapely.get_type_id(shapes) + has_z
         for code in np.unique(codes[codes >= 0]):
             self._geometry_types.add(_GEOMETRY_TYPES[code // 2] + " Z" * (code % 2))
-        return pa.array(shapely.to_wkb(shapes, flavor="iso", output_dimension=3), pa.binary())
+        return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.binary())
 
     def _spool(self, table: pa.Table) -> None:
         path = self._draft.with_name(f"batch-{len(self._spooled)}.spool")
@@ -165,6 +169,7 @@ class FeatureWriter:
             self._name,
             self._layer,
             schema,
+            self._rows,
             lambda: self._tables(latest, schema),
             self._geometry,
             self._geometry_types,

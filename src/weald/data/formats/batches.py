@@ -68,6 +68,7 @@ class Output:
     name: str
     layer: str | None
     schema: pa.Schema
+    rows: int
     tables: Callable[[], Iterator[pa.Table]]
     geometry: str | None = None
     geometry_types: set[str] = field(default_factory=set)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -21,6 +22,8 @@ from weald.data.text.tables import typed_tables
 from weald.errors import WealdError
 
 _BLOCK_BYTES = 2**20
+_LONGEST_CELL = 2**28  # A polygon in well-known text is often past the usual limit.
+_FEWEST_HEAD_LINES, _HEAD_CHARACTERS = 20, 2**16
 _USUAL_DECIMAL_MARK = {",": ".", ";": ","}
 
 
@@ -36,6 +39,7 @@ class _Dialect:
 
 def read(request: Request) -> Iterator[Batch]:
     source = request.source
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     encoding = (
         known_encoding(request.encoding)
         if request.encoding
@@ -70,7 +74,8 @@ def _telling_bytes(path: Path) -> bytes:
 
 def _find_dialect(request: Request, encoding: str) -> _Dialect:
     with _open_text(request.path, encoding) as stream:
-        lines = list(islice(stream, HEAD_ROWS))
+        lines = list(islice(stream, _FEWEST_HEAD_LINES))
+        lines += stream.readlines(_HEAD_CHARACTERS)[: HEAD_ROWS - len(lines)]
     if lines and "\0" in lines[0]:
         raise wrong_encoding(request.source, encoding)
     separator = _sniff_separator(lines)
@@ -98,20 +103,23 @@ def _find_dialect(request: Request, encoding: str) -> _Dialect:
 def _sniff_separator(lines: list[str]) -> str:
     import duckdb
 
-    count = max(8, _BLOCK_BYTES // 16 // max(map(len, lines), default=1))
-    sample = "\n".join(line.rstrip("\r\n") for line in lines[:count] if line.strip())
+    sample = "\n".join(
+        line.rstrip("\r\n") for line in lines if 0 < len(line.strip()) < _BLOCK_BYTES
+    )
     if not sample:
         return ","
+    sample = re.sub(r"(?<=\d),(?=\d)", ".", sample)  # Or decimal commas outvote the semicolons.
     query = """SELECT Delimiter FROM sniff_csv(?, all_varchar = true, header = true, quote = '"',
         escape = '"', comment = '', null_padding = true, strict_mode = false, parallel = false)"""
-    settings = {"threads": 1, "autoinstall_known_extensions": False}
+    settings: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=settings) as database:
         file = Path(folder, "sample.csv")
         file.write_bytes(sample.encode() + b"\n")
         try:
-            return str(database.execute(query, [str(file)]).fetchall()[0][0])
+            ((separator,),) = database.execute(query, [str(file)]).fetchall()
         except duckdb.Error as error:
             raise csv.Error("its separator is not a comma, semicolon, tab or bar") from error
+    return separator if separator in sample else ","
 
 
 def _text_tables(request: Request, dialect: _Dialect) -> Iterator[pa.Table]:

@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +51,15 @@ def read(request: Request) -> Iterator[Batch]:
 
 def _choose_sheet(book: CalamineWorkbook, request: Request) -> Any:
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     names = [sheet.name for sheet in sheets]
     likely = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if request.part is None and len(likely) > 1:
-        loaded = [book.get_sheet_by_name(name) for name in likely]
+        loaded = [load(name) for name in likely]
         filled = [sheet for sheet in loaded if sheet.height > 1]
         tables = [sheet for sheet in filled if sheet.width > 1]
         likely = [sheet.name for sheet in tables or filled or loaded[:1]]
-    return book.get_sheet_by_name(request.choose_part(names, likely, "sheet"))
+    return load(request.choose_part(names, likely, "sheet"))
 
 
 def _cell_text(cell: Any) -> str | None:

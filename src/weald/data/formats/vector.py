@@ -1,9 +1,10 @@
 """Reading the vector formats of GDAL."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -14,19 +15,20 @@ import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from weald.data.formats.batches import Batch, Request, regroup
+from weald.data.formats.completeness import check_shapefile
+from weald.data.formats.gdal import gdal_path, reading_settings
 from weald.data.formats.plain_values import is_text
 from weald.data.text.encoding import detect_encoding, known_encoding, wrong_encoding
 from weald.errors import WealdError
-from weald.files import sidecars
 
 _ZIPPED = (".shp", ".gdb", ".gpkg", ".fgb", ".geojson")
-_AUTOMATIC_IDS = ("", "fid", "ogc_fid", "objectid")
+_AUTOMATIC_ID = re.compile(r"(ogc_)?fid(_\d+)?|objectid(_\d+)?", re.IGNORECASE)
 
 
 def read(request: Request) -> Iterator[Batch]:
     try:
-        dataset, layer = _choose_layer(request)
-        yield from _read_layer(dataset, layer, request)
+        with reading_settings(), gdal_path(request.path.resolve()) as path:
+            yield from _read_layer(*_choose_layer(path, request), request)
     except (DataSourceError, DataLayerError, zipfile.BadZipFile) as error:
         raise WealdError(
             f"Cannot read {request.source} as a vector file. Check that it is whole, or export it "
@@ -36,16 +38,11 @@ def read(request: Request) -> Iterator[Batch]:
         raise wrong_encoding(request.source, request.encoding or "UTF-8") from error
 
 
-def _datasets(request: Request) -> list[str]:
+def _datasets(path: Path, request: Request) -> list[str]:
     """GDAL's names for the file, or for the vector files in an archive or a folder."""
-    path = request.path.resolve()
     suffix = path.suffix.lower()
     if suffix == ".shp":
-        for needed in {".shx", ".dbf"} - {file.suffix.lower() for file in sidecars(path)}:
-            raise WealdError(
-                f"The shapefile {request.path} lacks its {needed} file. "
-                f"Put {path.stem}{needed} in the same folder."
-            )
+        check_shapefile(path, request.source)
     if suffix != ".zip":
         return [str(path)]
     with zipfile.ZipFile(path) as archive:
@@ -58,10 +55,10 @@ def _datasets(request: Request) -> list[str]:
     return [f"/vsizip/{{{path}}}/{member}" for member in sorted(found)]
 
 
-def _choose_layer(request: Request) -> tuple[str, str]:
+def _choose_layer(path: Path, request: Request) -> tuple[str, str]:
     layers: dict[str, tuple[str, str]] = {}
     spatial = []
-    for dataset in _datasets(request):
+    for dataset in _datasets(path, request):
         with warnings.catch_warnings(action="ignore"):
             listed = pyogrio.list_layers(dataset)
         for name, geometry_type in listed:
@@ -74,9 +71,11 @@ def _choose_layer(request: Request) -> tuple[str, str]:
 def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
     with warnings.catch_warnings(action="ignore"):
         is_json = dataset.lower().endswith(("json", "jsonl"))  # Each opening parses all of it.
-        info = {} if is_json else pyogrio.read_info(dataset, layer=layer)
+        is_dbf = dataset.lower().endswith((".shp", ".dbf"))
+        info = {} if is_json or is_dbf else pyogrio.read_info(dataset, layer=layer)
         own_id = _meaningful_id(dataset, layer, info)
-        encoding = _dbf_encoding(dataset, layer, info, request)
+        encoding = _dbf_encoding(dataset, layer, request) if is_dbf else None
+        time_types = _time_types(dataset, layer, info)
     options = {"layer": layer, "encoding": encoding, "return_fids": bool(own_id)}
     with pyogrio.open_arrow(dataset, use_pyarrow=True, **options) as (meta, reader):
         start = 0
@@ -90,6 +89,9 @@ def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
                 table.validate(full=True)
             except pa.ArrowInvalid as error:
                 raise UnicodeError from error
+            for name, kind in time_types.items():
+                at = table.column_names.index(name)
+                table = table.set_column(at, name, table[name].cast(kind))
             yield Batch(table, shapes, _declared_crs(meta["crs"]), (own_id,) if own_id else ())
             start += table.num_rows
 
@@ -104,7 +106,7 @@ def _meaningful_id(dataset: str, layer: str, info: dict[str, Any]) -> str | None
     name = info.get("fid_column")
     if not name or name in list(info["fields"]):
         return None
-    if name.lower() in _AUTOMATIC_IDS:
+    if _AUTOMATIC_ID.fullmatch(name):
         ids = pyogrio.raw.read(
             dataset, layer=layer, columns=[], read_geometry=False, return_fids=True
         )[1]
@@ -113,13 +115,25 @@ def _meaningful_id(dataset: str, layer: str, info: dict[str, Any]) -> str | None
     return str(name)
 
 
-def _dbf_encoding(dataset: str, layer: str, info: dict[str, Any], request: Request) -> str | None:
+def _time_types(dataset: str, layer: str, info: dict[str, Any]) -> dict[str, pa.DataType]:
+    """Whether times are local or in UTC. GDAL decides that by format; their text knows better."""
+    types = {}
+    for name, kind in zip(info.get("fields", ()), info.get("dtypes", ()), strict=True):
+        if kind != "datetime64[ms]":
+            continue
+        quoted = name.replace('"', '""')
+        options = {"columns": [name], "where": f'"{quoted}" IS NOT NULL', "max_features": 1}
+        first = pyogrio.raw.read(dataset, layer=layer, datetime_as_string=True, **options)[3][0]
+        if len(first) and not re.search("[-+]", first[0][11:]):
+            types[name] = pa.timestamp("ms", "UTC" if first[0].endswith("Z") else None)
+    return types
+
+
+def _dbf_encoding(dataset: str, layer: str, request: Request) -> str | None:
     """The encoding of a shapefile, which need not declare one. Other formats are UTF-8."""
-    if info.get("driver") != "ESRI Shapefile":
-        return None
     if request.encoding:
         return known_encoding(request.encoding)
-    if info["encoding"].upper() == "UTF-8":
+    if pyogrio.read_info(dataset, layer=layer)["encoding"].upper() == "UTF-8":
         return None
     # Latin-1 maps bytes to characters one to one, so this recovers the bytes.
     table = pyogrio.read_arrow(dataset, layer=layer, read_geometry=False, encoding="ISO-8859-1")[1]

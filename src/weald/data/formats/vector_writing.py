@@ -1,5 +1,6 @@
 """Writing GeoPackage, shapefile, GeoJSON and FlatGeobuf."""
 
+import math
 import sqlite3
 import warnings
 import zipfile
@@ -15,7 +16,9 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from weald import limits
 from weald.data.formats.batches import Output
+from weald.data.formats.completeness import check_written
 from weald.data.formats.field_names import fitted_names
+from weald.data.formats.gdal import gdal_path
 from weald.data.formats.plain_values import as_text, is_text
 from weald.data.text.tables import unused_name
 from weald.errors import WealdError
@@ -51,18 +54,18 @@ def write(output: Output, path: Path) -> None:
     options = {
         "GPKG": {"FID": unused_name("fid", names), "GEOMETRY_NAME": geometry},
         "FlatGeobuf": {"SPATIAL_INDEX": "NO"},  # An index would reorder the rows.
-        "GeoJSON": {"SIGNIFICANT_FIGURES": "17"},
+        "GeoJSON": {"SIGNIFICANT_FIGURES": "17", "AUTODETECT_JSON_STRINGS": "NO"},
         _SHAPEFILE: {"RESIZE": "YES"},
     }[driver]
     crs = _stored_crs(driver, output)
     failures: list[BaseException] = []
     batches = _noting_failure(_batches(output, types, schema, crs), failures)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "'crs' was not provided")
+        with warnings.catch_warnings(), gdal_path(path) as safe_path:
+            warnings.filterwarnings("ignore", "'crs' was not provided|Layer .* non-M geometry")
             pyogrio.write_arrow(
                 pa.RecordBatchReader.from_batches(schema, batches),
-                str(path),
+                str(safe_path),
                 layer=output.layer or path.stem,
                 driver=driver,
                 geometry_name=geometry if output.geometry else None,
@@ -71,10 +74,11 @@ def write(output: Output, path: Path) -> None:
                 encoding="UTF-8" if driver == _SHAPEFILE else None,
                 layer_options=options,
             )
+            if driver == _SHAPEFILE and not path.exists():  # GDAL writes extensions in lower case.
+                path.with_suffix(".shp").rename(path)
+            check_written(safe_path, driver, output.rows)
     except (DataSourceError, DataLayerError, RuntimeError) as error:
         raise (failures[0] if failures else OSError(str(error))) from None
-    if driver == _SHAPEFILE and not path.exists():  # GDAL writes its extensions in lower case.
-        path.with_suffix(".shp").rename(path)
 
 
 def write_zipped_shapefile(output: Output, path: Path) -> None:
@@ -153,7 +157,9 @@ def _stored_type(field: pa.Field, driver: str, output: Output) -> pa.DataType:
     if pa.types.is_boolean(kind) or pa.types.is_date(kind):
         return kind
     if pa.types.is_floating(kind):
-        if driver == _SHAPEFILE and _dbf_would_round(field.name, output):
+        if driver == _SHAPEFILE and _has_size_between(1e22, math.inf, field.name, output):
+            return pa.string()
+        if driver == _SHAPEFILE and _has_size_between(0, 1e-9, field.name, output):
             output.notes.append(
                 f"A shapefile keeps 15 decimals, so the smallest values of {field.name} are "
                 f"rounded in {output.name}. A .gpkg file would keep them."
@@ -179,9 +185,9 @@ def _stored_type(field: pa.Field, driver: str, output: Output) -> pa.DataType:
     return pa.string()
 
 
-def _dbf_would_round(name: str, output: Output) -> bool:
+def _has_size_between(low: float, high: float, name: str, output: Output) -> bool:
     sizes = (pc.abs(table[name]) for table in output.tables())
-    return any(pc.any(pc.and_(pc.greater(s, 0), pc.less(s, 1e-9))).as_py() for s in sizes)
+    return any(pc.any(pc.and_(pc.greater(s, low), pc.less(s, high))).as_py() for s in sizes)
 
 
 def _layer_type(driver: str, output: Output) -> str | None:
@@ -189,7 +195,11 @@ def _layer_type(driver: str, output: Output) -> str | None:
         return None
     kinds = output.geometry_types
     if driver != _SHAPEFILE:
-        return next(iter(kinds)) if len(kinds) == 1 else "Unknown"
+        if len(kinds) == 1:
+            return next(iter(kinds))
+        if driver == "FlatGeobuf" and any(kind.endswith(" Z") for kind in kinds):
+            raise WealdError(f"{output.name} would lose the heights of mixed geometries. {_REMEDY}")
+        return "Unknown"
     flat = {kind.removesuffix(" Z") for kind in kinds} or {"Point"}
     families = {kind if kind == "MultiPoint" else kind.removeprefix("Multi") for kind in flat}
     if len(families) > 1 or "GeometryCollection" in families:

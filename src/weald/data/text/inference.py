@@ -18,6 +18,7 @@ from weald.data.text.cells import PROBE, all_match, restore_formulas, trim, with
 from weald.errors import WealdWarning
 
 INTEGER, POINT, COMMA, BOOLEAN, TEXT, BLANK = "integer", ".", ",", "boolean", "text", "blank"
+UNKNOWN_MARK = "?"  # As the usual decimal mark, it leaves 1.234 in doubt.
 
 
 def _parse_booleans(text: pa.Array) -> pa.Array | None:

@@ -37,6 +37,8 @@ def find_header(rows: Sequence[Row], source: str) -> int:
         return first_full
     # The corner above a column of row labels is often blank.
     header = next(at for at in filled if 2 * (counts[at] + (not rows[at][0].strip())) > full)
+    if not _is_all_words(rows[header]) and header - 1 in filled and counts[header - 1] > 1:
+        return header - 1  # Names over data rows that split into too many cells.
     if any(_NUMBER.fullmatch(cell) and "." in cell for cell in rows[header]):
         message = (
             f"Row {header + 1} of {source} holds numbers, yet was taken as the column names. "

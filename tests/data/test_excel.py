@@ -1,0 +1,61 @@
+import datetime as dt
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from weald.data.features import read_features
+from weald.data.writing import write_features
+from weald.errors import WealdError
+
+
+def save(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_a_sheet_as_people_lay_it_out(tmp_path):
+    rows = [
+        ["Survey 2024"],
+        [],
+        [None, "code ", "rain", "day", 2020],
+        [None, "00420", 1.234, dt.date(2024, 1, 31), 3],
+        [],
+        [None, 17, "NA", "2024-02-01", "4"],
+    ]
+    frame = read_features(save(tmp_path / "A.XLSX", notes=[["Read"], ["me"]], plots=rows, empty=[]))
+    assert frame.fillna({"rain": -1}).to_dict("list") == {
+        "code": ["00420", "17"],
+        "rain": [1.234, -1],
+        "day": [dt.date(2024, 1, 31), dt.date(2024, 2, 1)],
+        "2020": [3, 4],
+    }
+
+
+def test_several_tables_need_a_choice(tmp_path):
+    path = save(tmp_path / "a.xlsx", old=[["a", "b"], [1, 2]], new=[["a", "b"], [3, 4]])
+    with pytest.raises(WealdError, match=r"several sheets.*'old', 'new'"):
+        read_features(path)
+    assert read_features(f"{path}::New")["a"].tolist() == [3]
+    with pytest.raises(WealdError, match="would lose its sheet 'old'"):
+        write_features(pd.DataFrame({"a": [1]}), f"{path}::new")
+
+
+def test_text_stays_text(tmp_path):
+    text = ["=1+1", "00420", "{=A1}", "mailto:someone", "<r>x</r>"]
+    write_features(pd.DataFrame({"=name": text}), tmp_path / "a.xlsx")
+    cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active["A"]
+    assert [(cell.value, cell.data_type) for cell in cells] == [(t, "s") for t in ["=name", *text]]
+
+
+@pytest.mark.parametrize("column", [range(1_048_576), ["x" * 32_768]])
+def test_what_excel_would_cut_is_refused(tmp_path, column):
+    with pytest.raises(WealdError, match=r"limit is .*\.parquet"):
+        write_features(pd.DataFrame({"a": column}), tmp_path / "a.xlsx")
+    assert not list(tmp_path.iterdir())
