@@ -1,7 +1,7 @@
 """The tables that describe the model and its variables."""
 
 from weald.analysis.diagnostics.result import Diagnostics, Record
-from weald.analysis.diagnostics.wording import UNDEFINED, brief, fixed, number, percent
+from weald.analysis.diagnostics.wording import UNDEFINED, fixed, number, percent
 from weald.report.tables import Table, shortened
 
 TOP_VARIABLES = 20
@@ -60,14 +60,14 @@ def unused_columns(found: Diagnostics) -> Table | None:
 
 def importance(found: Diagnostics) -> Table:
     rows = [
-        [record["variable"], brief(record["permutation"], 3), percent(record["impurity"])]
+        [record["variable"], fixed(record["permutation"], 4), percent(record["impurity"])]
         for record in found.importance[:TOP_VARIABLES]
     ]
     note = shortened(len(rows), len(found.importance), "variables", "tables/importance.csv")
     if found.importance[0]["permutation"] is not None:
-        error = "mean squared error" if found.classes is None else "misclassified share"
-        where = "out-of-bag" if found.oob else "held-out"
-        note += f"Permutation: the rise in the {where} {error} when the variable is shuffled. "
+        score = "R²" if found.classes is None else "accuracy"
+        whose = "a tree's out-of-bag" if found.oob else "the held-out"
+        note += f"Permutation: the fall in {whose} {score} when the variable is shuffled. "
     note += "Impurity: its share of the splits' gain, which flatters variables with many values."
     return Table("Variable importance", ["Variable", "Permutation", "Impurity"], rows, note)
 

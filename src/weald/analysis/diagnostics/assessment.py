@@ -51,7 +51,7 @@ def assess(
     """Train and validate, holding out `holdout` percent in each of `runs` runs."""
     _check(settings, holdout, runs, interval)
     bench = Bench(data, settings.task, resolve_threads(threads))
-    settings = replace(settings, out_of_bag=_leaves_rows_out(settings), quantiles=interval)
+    settings = replace(settings, out_of_bag=True, quantiles=interval)
     made = make_runs(bench, settings, holdout / 100, runs)
     run = made.kept
     spatial, spatial_score = validate_spatially(bench, run) or (None, None)
@@ -103,10 +103,6 @@ def _check(settings: Settings, holdout: float, runs: int, interval: bool) -> Non
         raise WealdError(f"--runs must be at least 1, not {runs}.")
     if interval and settings.task != "regression":
         raise WealdError("--interval needs a numeric target. For classes, use --probabilities.")
-
-
-def _leaves_rows_out(settings: Settings) -> bool:
-    return settings.bootstrap or settings.max_samples not in (None, 1.0)
 
 
 def _fit_applicability(bench: Bench, run: Run, spatial: Trial | None) -> Applicability:

@@ -12,7 +12,9 @@ from weald.forest.importance import permutation_importance
 from weald.forest.schema import Schema
 from weald.forest.settings import Settings
 
-_MOST_SHUFFLED_ROWS = 20_000
+_REPEATS = 3
+_MOST_ROWS_PER_TREE = 2_000
+_MOST_HELD_OUT_ROWS = 10_000
 _VARIABLES_TRIED_ALONE = 3
 _MOST_ROWS_ALONE = 5_000
 
@@ -30,8 +32,8 @@ def measure_importance(
             bench.matrix_of(rows),
             bench.data.y[rows],
             kind="oob" if has_oob else "held_out",
-            n_repeats=int(np.clip(_MOST_SHUFFLED_ROWS // rows.sum(), 1, 5)),
-            max_rows=_MOST_SHUFFLED_ROWS,
+            n_repeats=_REPEATS,
+            max_rows=_MOST_ROWS_PER_TREE if has_oob else _MOST_HELD_OUT_ROWS,
             threads=bench.threads,
         )
     return {name: table[name].to_numpy() for name in ("mean", "std")}

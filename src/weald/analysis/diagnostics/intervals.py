@@ -22,7 +22,7 @@ def calibrate_intervals(bench: Bench, run: Run, spatial: Trial | None) -> tuple[
         assert basis.conformity is not None
         forest = calibrated(forest, basis.conformity[run.trained[basis.rows]])
         tests = {"spatial_validation": spatial, "validation": pooled}
-        coverage = {test: _coverage(trial, basis) for test, trial in tests.items() if trial}
+        coverage = {test: _coverage(bench, trial, basis) for test, trial in tests.items() if trial}
     elif run.oob is None:
         raise WealdError(
             "--interval needs rows that some trees did not see. Drop --no-bootstrap, or lower "
@@ -39,7 +39,7 @@ def calibrate_intervals(bench: Bench, run: Run, spatial: Trial | None) -> tuple[
     return forest, plain(figures)
 
 
-def _coverage(trial: Trial, basis: Trial) -> float:
+def _coverage(bench: Bench, trial: Trial, basis: Trial) -> float:
     """The share of rows inside intervals that were calibrated without their own fold."""
     assert trial.conformity is not None and basis.conformity is not None
     inside = np.empty(len(trial.rows), dtype=bool)
@@ -49,5 +49,9 @@ def _coverage(trial: Trial, basis: Trial) -> float:
         if not len(others):
             return math.nan
         limit = others[min(math.ceil(COVERAGE * (len(others) + 1)), len(others)) - 1]
-        inside[folds == fold] = trial.conformity[folds == fold] <= limit
+        # However far it is stretched, an interval ends at the responses that were trained on.
+        mine, trained = folds == fold, bench.observed[trial.folds != fold]
+        observed = bench.observed[trial.rows[mine]]
+        in_reach = (trained.min() <= observed) & (observed <= trained.max())
+        inside[mine] = in_reach & (trial.conformity[mine] <= limit)
     return float(inside.mean())
