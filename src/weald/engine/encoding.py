@@ -130,7 +130,7 @@ def _rank_columns(matrix: np.ndarray, kinds: np.ndarray, threads: int) -> np.nda
         values = np.array(matrix[:, block].T, order="C")
         is_coded = np.empty(len(values), np.bool_)
         if values.dtype == np.float64:
-            values = np.stack(list(map(_as_singles, values, kinds[block])))
+            values = np.stack(list(map(_as_singles, values)))
         _code_whole_numbers(values, kinds[block], codes[block], is_coded)
         unranked = np.flatnonzero(~is_coded)
         if len(unranked):
@@ -144,10 +144,12 @@ def _rank_columns(matrix: np.ndarray, kinds: np.ndarray, threads: int) -> np.nda
     return codes
 
 
-def _as_singles(values: np.ndarray, kind: int) -> np.ndarray:
+def _as_singles(values: np.ndarray) -> np.ndarray:
     """Float32 values in the same order as these float64 ones, and as distinct."""
-    if kind >= LEVELS:
-        return values.astype(np.float32)
+    with np.errstate(over="ignore"):
+        singles = values.astype(np.float32)
+    if np.array_equal(singles, values, equal_nan=True):
+        return singles
     ranks = np.unique(values, return_inverse=True)[1].astype(np.uint32)
     smallest_normal = np.uint32(2**23)
     return np.where(np.isnan(values), np.float32("nan"), (ranks + smallest_normal).view(np.float32))
@@ -199,4 +201,6 @@ def _write_ranks(
             key = np.int64(keys[index] >> 32)
             rank += step * (key != previous)
             previous = key
-            codes[np.int64(keys[index]) & _NAN_KEY] = MISSING_CODE if key == _NAN_KEY else rank >> 32
+            codes[np.int64(keys[index]) & _NAN_KEY] = (
+                MISSING_CODE if key == _NAN_KEY else rank >> 32
+            )

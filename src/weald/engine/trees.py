@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weald.engine.jit import inline
+from weald.engine.jit import inline, lean_kernel
 
 
 class Layout(NamedTuple):
@@ -50,7 +50,7 @@ class Tree(NamedTuple):
 
 
 class Structure(NamedTuple):
-    """A tree's nodes, or those of several trees in a row, as plain arrays."""
+    """A tree's nodes as plain arrays."""
 
     is_split: np.ndarray  # By node.
     columns: np.ndarray  # This and the next three are by split.
@@ -73,6 +73,11 @@ def wide_key(value: float) -> int:
     return bits ^ ((bits >> 63) & (2**63 - 1))  # type: ignore[return-value]
 
 
+@inline
+def order_key(value: float, is_wide: bool) -> int:
+    return wide_key(value) if is_wide else narrow_key(np.float32(value))
+
+
 def unpack(nodes: np.ndarray, layout: Layout) -> Structure:
     bits = layout.column_bits
     is_split = nodes[:, 1] >> (bits + 2) > 0
@@ -87,6 +92,80 @@ def unpack(nodes: np.ndarray, layout: Layout) -> Structure:
     columns = (links & (2**bits - 1)).astype(np.int64)
     payloads = nodes[:, 0].compress(~is_split).astype(np.int64)
     return Structure(is_split, columns, links & (1 << bits) > 0, is_subset, tests, payloads)
+
+
+def repack(structure: Structure, layout: Layout) -> np.ndarray:
+    """The nodes of one tree, from plain arrays."""
+    nodes = np.empty((len(structure.is_split), 2), layout.word)
+    tests = structure.tests.astype(np.float64)
+    _write_nodes(nodes, layout.n_columns, layout.column_bits, *structure._replace(tests=tests))
+    return nodes
+
+
+@lean_kernel
+def _write_nodes(
+    nodes_out: np.ndarray,
+    n_columns: int,
+    bits: int,
+    is_split: np.ndarray,
+    columns: np.ndarray,
+    missing_right: np.ndarray,
+    is_subset: np.ndarray,
+    tests: np.ndarray,
+    payloads: np.ndarray,
+) -> None:
+    n_splits = 0
+    for node in range(len(is_split)):
+        if not is_split[node]:
+            nodes_out[node, 0], nodes_out[node, 1] = payloads[node - n_splits], n_columns
+            continue
+        test, column, subset = tests[n_splits], columns[n_splits], is_subset[n_splits]
+        nodes_out[node, 0] = int(test) if subset else order_key(test, nodes_out.itemsize == 8)
+        distance = 2 * n_splits + 1 - node
+        nodes_out[node, 1] = make_link(distance, subset, missing_right[n_splits], column, bits)
+        n_splits += 1
+
+
+def node_totals(
+    is_split: np.ndarray, at_leaves: np.ndarray, at_splits: np.ndarray | None = None
+) -> np.ndarray:
+    """For every node, the sum over itself and all the nodes below it."""
+    totals = np.zeros((len(is_split), *at_leaves.shape[1:]))
+    totals[~is_split] = at_leaves
+    if at_splits is not None:
+        totals[is_split] = at_splits
+    _add_children(np.flatnonzero(is_split), totals.reshape(len(totals), -1))
+    return totals
+
+
+@lean_kernel
+def _add_children(splits: np.ndarray, totals: np.ndarray) -> None:
+    for split in range(len(splits) - 1, -1, -1):
+        for part in range(totals.shape[1]):
+            totals[splits[split], part] += totals[2 * split + 1, part] + totals[2 * split + 2, part]
+
+
+def leaf_values(tree: Tree, payloads: np.ndarray, layout: Layout) -> np.ndarray:
+    values = np.zeros((len(payloads), layout.width))
+    is_pure = payloads < layout.n_classes
+    values[is_pure, payloads[is_pure]] = 1.0
+    values[~is_pure] = tree.values[payloads[~is_pure] - layout.n_classes]
+    return values
+
+
+def node_values(tree: Tree, structure: Structure, layout: Layout) -> np.ndarray:
+    """Each node's prediction: the weighted mean of its leaves'."""
+    at_leaves = leaf_values(tree, structure.payloads, layout)
+    shares = tree.leaf_weights[:, None] / tree.leaf_weights.sum()
+    values = node_totals(structure.is_split, at_leaves * shares)
+    values /= node_totals(structure.is_split, shares)
+    values[~structure.is_split] = at_leaves
+    return values
+
+
+def node_impurities(tree: Tree, is_split: np.ndarray) -> np.ndarray:
+    totals = node_totals(is_split, tree.leaf_impurities, tree.gains)
+    return totals / node_totals(is_split, tree.leaf_weights) * tree.unit
 
 
 def left_children(is_split: np.ndarray) -> np.ndarray:
@@ -106,3 +185,16 @@ def subset_levels(subsets: np.ndarray, place: int) -> np.ndarray:
 @inline
 def make_link(distance: int, is_subset: bool, missing_right: bool, column: int, bits: int) -> int:
     return ((distance << 2 | is_subset << 1 | missing_right) << bits) | column
+
+
+@lean_kernel
+def depth_of(is_split: np.ndarray) -> int:
+    """The depth of the tree whose nodes these are, or -1 if they form none."""
+    n_born, level_end, depth = 1, 1, 0
+    for node in range(len(is_split)):
+        if node >= n_born:
+            return -1
+        if node == level_end:
+            depth, level_end = depth + 1, n_born
+        n_born += 2 * is_split[node]
+    return depth if n_born == len(is_split) else -1

@@ -46,7 +46,9 @@ def try_categories(work: Workspace) -> bool:
             return True
         chance_gain = work.impurity * squared_weight / work.weight**2
         charge = (count - 2) * chance_gain * _score_levels(work, count)
-        if charge >= work.impurity - max(0.0, 0.0 if work.rules.ranks_by_ratio else work.best.score):
+        if charge >= work.impurity - max(
+            0.0, 0.0 if work.rules.ranks_by_ratio else work.best.score
+        ):
             return True
         _rank_levels(work, count)
     codes = node.codes

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from weald.engine.growth import dense, refinement, scores, search, splitting, su
 from weald.engine.growth.categories import list_subset, try_categories
 from weald.engine.growth.growing import grow
 from weald.engine.growth.medians import search_medians, summarise_medians
+from weald.engine.growth.options import CRITERIA, Criterion, Growth
 from weald.engine.growth.packing import order_nodes, pack
 from weald.engine.growth.pruning import prune
 from weald.engine.growth.sorting import sort_keys
@@ -30,46 +30,6 @@ from weald.engine.growth.workspace import (
 )
 from weald.engine.machine.vectors import LANES
 from weald.engine.trees import Layout, Tree
-
-
-@dataclass(frozen=True)
-class Criterion:
-    scale_power: int  # Impurity grows with this power of the target's scale.
-    is_logarithmic: bool = False
-    needs_positive_sums: bool = False
-    ranks_by_ratio: bool = False
-    uses_medians: bool = False
-    unit: float = 1.0  # From the kernels' impurity to the published one.
-
-
-CRITERIA = {
-    "gini": Criterion(0),
-    "entropy": Criterion(0, is_logarithmic=True, unit=1 / math.log(2)),
-    "gain_ratio": Criterion(0, is_logarithmic=True, ranks_by_ratio=True, unit=1 / math.log(2)),
-    "squared_error": Criterion(2),
-    "absolute_error": Criterion(1, uses_medians=True),
-    "poisson": Criterion(1, is_logarithmic=True, needs_positive_sums=True),
-}
-
-
-@dataclass(frozen=True)
-class Growth:
-    """How trees grow. Impurities are in scikit-learn's units."""
-
-    criterion: str
-    seed: int
-    draws_thresholds: bool
-    max_features: int
-    columns_per_tree: bool
-    root_column: int | None
-    max_depth: int | None
-    min_split: int
-    min_leaf: int
-    min_weight_share: float
-    min_decrease: float
-    max_leaves: int | None
-    alpha: float
-    directions: np.ndarray
 
 
 class Grower:
@@ -98,10 +58,7 @@ class Grower:
         self._rules = _rules(growth, criterion, self._unit)
         self._kernels = self._choose_kernels(criterion)
         self._local = threading.local()
-
-    def compile(self) -> None:
-        """Compile on the caller's thread, where Ctrl-C is heard."""
-        Workspace(**self._kernels)
+        Workspace(**self._kernels)  # Compiles them on the caller's thread, where Ctrl-C is heard.
 
     def cancel(self) -> None:
         self._rules.cancelled[0] = 1
@@ -208,7 +165,11 @@ class Grower:
             keys=np.zeros(half, np.int64),
             spare_keys=np.zeros(half, np.int64),
             digit_starts=_ints(257),
-            **({"levels": _levels(self._most_levels, half, n_channels)} if self._most_levels else {}),
+            **(
+                {"levels": _levels(self._most_levels, half, n_channels)}
+                if self._most_levels
+                else {}
+            ),
             **({"medians": _medians(half, n_channels)} if self._rules.reads_every_row else {}),
             **self._kernels,
         )

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from weald.engine.growth.packing import swaps_children
 from weald.engine.growth.summaries import enter_node
 from weald.engine.growth.workspace import Workspace
 from weald.engine.jit import inline, lean_kernel
@@ -53,7 +54,8 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
                 enter_node(work, nodes[child].start, nodes[child].size)
                 middle += min(max(work.value, floor), ceiling) / 2
         for side in range(2):  # The right child waits below the left one.
-            key = random_bits(work.key, LEFT_STREAM if side else RIGHT_STREAM)
+            is_left = side != swaps_children(work, record)
+            key = random_bits(work.key, LEFT_STREAM if is_left else RIGHT_STREAM)
             sign = direction if side else -direction
             bounds = middle if sign < 0 else floor, middle if sign > 0 else ceiling
             _push(work, height + side, left + 1 - side, work.depth + 1, key, bounds[0], bounds[1])

@@ -10,7 +10,7 @@ from weald.engine.growth.workspace import MISSING_RIGHT, MISSING_UNSEEN, Workspa
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import Floats, span_of, tail
 from weald.engine.machine.vectors import bit_length
-from weald.engine.trees import make_link, narrow_key, wide_key
+from weald.engine.trees import make_link, order_key
 
 
 @lean_kernel
@@ -23,7 +23,7 @@ def order_nodes(work: Workspace) -> tuple[int, int, int]:
         if place == level_end:
             depth, level_end = depth + 1, count
         record = nodes[order[place]]
-        is_swapped = _swaps_children(work, record)
+        is_swapped = swaps_children(work, record)
         order[count], order[count + 1] = record.child + is_swapped, record.child + 1 - is_swapped
         count += 2 * (record.child > 0)
         n_values += (record.child == 0) & (record.label < 0)
@@ -33,7 +33,7 @@ def order_nodes(work: Workspace) -> tuple[int, int, int]:
 
 
 @inline
-def _swaps_children(work: Workspace, record: np.record) -> bool:
+def swaps_children(work: Workspace, record: np.record) -> bool:
     """A subset always lists the levels of the right child."""
     is_subset = work.columns.kinds[record.column if record.child else 0] >= LEVELS
     return is_subset and record.child > 0 and record.above > 0
@@ -59,7 +59,11 @@ def pack(
         record = nodes[work.level_order[place]]
         if record.child == 0:
             leaf = place - n_splits
-            sizes[leaf], weights[leaf], impurities[leaf] = record.size, record.weight, record.impurity
+            sizes[leaf], weights[leaf], impurities[leaf] = (
+                record.size,
+                record.weight,
+                record.impurity,
+            )
             words[2 * place], words[2 * place + 1] = record.label, n_columns
             if record.label < 0:
                 _write_values(work, record, tail(values, n_values * width), width)
@@ -74,11 +78,9 @@ def pack(
         is_subset = work.columns.kinds[record.column] >= LEVELS
         if is_subset:
             words[2 * place] = record.below
-            missing_right ^= _swaps_children(work, record)
-        elif nodes_out.itemsize == 8:
-            words[2 * place] = wide_key(_threshold(work, record))
+            missing_right ^= swaps_children(work, record)
         else:
-            words[2 * place] = narrow_key(np.float32(_threshold(work, record)))
+            words[2 * place] = order_key(_threshold(work, record), nodes_out.itemsize == 8)
         distance = 2 * n_splits + 1 - place
         words[2 * place + 1] = make_link(distance, is_subset, missing_right, record.column, bits)
         n_splits += 1

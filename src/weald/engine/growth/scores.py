@@ -66,7 +66,9 @@ def score_logarithms(work: Workspace, n_cuts: int, high: int) -> float:
             right = greater(work.totals[channel] - left, 0.0)
             score += left * _log(left * per_left) + right * _log(right * per_right)
             if work.rules.needs_positive_sums:
-                score = select(lesser(left, right) > work.totals[channel] * _NOISE, score, -math.inf)
+                score = select(
+                    lesser(left, right) > work.totals[channel] * _NOISE, score, -math.inf
+                )
         best = greater(_keep_gains(work, slot, n_cuts, high, score, left), best)
     return lane_max(best)
 

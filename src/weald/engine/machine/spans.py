@@ -102,3 +102,36 @@ def _set_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     pointer = element_pointer(context, builder, *arguments[:2])
     context.pack_value(builder, signature.args[0].dtype, arguments[2], pointer)
     return context.get_dummy_value()
+
+
+@intrinsic
+def view_like(typing: Any, span: Any, model: Any) -> Any:
+    """The same memory, read as the elements of the array `model`."""
+    result = SpanType(model.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, length = cgutils.unpack_tuple(builder, arguments[0], 2)
+        data = builder.bitcast(data, context.get_data_type(model.dtype).as_pointer())
+        length = builder.mul(length, length.type(span.dtype.bitwidth))
+        length = builder.udiv(length, length.type(model.dtype.bitwidth))
+        return cgutils.make_anonymous_struct(builder, [data, length])
+
+    return result(span, model), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack_ints(typing: Any, size: Any) -> Any:
+    """Uninitialised scratch of a constant size, which lasts until the calling kernel returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = cgutils.alloca_once(builder, cgutils.int32_t, size.literal_value)
+        return cgutils.make_anonymous_struct(builder, [data, cgutils.intp_t(size.literal_value)])
+
+    return SpanType(types.int32)(size), generate
+
+
+@intrinsic
+def element_bits(typing: Any, array: Any) -> Any:
+    """The width of an array's elements, as a constant of compilation."""
+    bits = array.dtype.bitwidth
+    return types.int64(array), lambda *_: cgutils.intp_t(bits)

@@ -1,0 +1,23 @@
+"""Open a model file as what was saved: an estimator, or the model of an analysis."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from weald.forest.storage import load_model
+from weald.forest.storage.model_file import DAMAGE, damaged
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model file. It is checked whole, and nothing in it is run."""
+    stored = load_model(path)
+    if stored.kind != "estimator":
+        from weald.api.model import Model
+
+        return Model.from_stored(stored, Path(path))
+    from weald.estimators.saving import load_estimator
+
+    try:
+        return load_estimator(stored)
+    except DAMAGE as error:
+        raise damaged(path, error) from error

@@ -1,0 +1,94 @@
+"""A list of trees, ready for the prediction kernels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from weald.engine.machine.bundles import Bundle
+from weald.engine.machine.spans import Floats, Ints, Longs, Words
+from weald.engine.trees import Layout, Tree, repack, unpack
+
+
+class Packed(Bundle):
+    n_trees: int
+    nodes: list[Words]
+    values: list[Floats]
+    subsets: list[Ints]
+    n_columns: int
+    column_bits: int
+    n_classes: int
+    width: int
+    rounds: bool
+    level_columns: Longs
+    n_level_columns: int
+    class_bounds: Longs  # Where each output's classes start in a row of values.
+    n_class_outputs: int
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    trees: Sequence[Tree]
+    layout: Layout
+    rounds: bool  # It was trained on float32, so its input is rounded likewise.
+    level_columns: tuple[int, ...]
+    class_counts: tuple[int, ...]  # For each output of a classifier.
+
+    @cached_property
+    def packed(self) -> Packed:
+        return Packed(
+            n_trees=len(self.trees),
+            nodes=[tree.nodes.view(np.uint32) for tree in self.trees],
+            values=[tree.values for tree in self.trees],
+            subsets=[tree.subsets for tree in self.trees],
+            n_columns=self.layout.n_columns,
+            column_bits=self.layout.column_bits,
+            n_classes=self.layout.n_classes,
+            width=self.layout.width,
+            rounds=self.rounds,
+            level_columns=np.array(self.level_columns, np.int64),
+            n_level_columns=len(self.level_columns),
+            class_bounds=self.class_bounds,
+            n_class_outputs=len(self.class_counts),
+        )
+
+    @cached_property
+    def class_bounds(self) -> np.ndarray:
+        return np.cumsum([0, *self.class_counts], dtype=np.int64)
+
+    @cached_property
+    def mean_nodes(self) -> int:
+        return sum(len(tree.nodes) for tree in self.trees) // len(self.trees)
+
+    def with_hard_votes(self) -> "Ensemble":
+        """Each leaf gives its whole vote to its leading class."""
+        trees = []
+        for tree in self.trees:
+            votes = np.zeros_like(tree.values)
+            np.put_along_axis(
+                votes, self.winners(tree.values) + self.class_bounds[:-1], 1.0, axis=1
+            )
+            trees.append(tree._replace(values=votes))
+        return replace(self, trees=trees)
+
+    def winners(self, values: np.ndarray) -> np.ndarray:
+        """The leading class of each output, along the last axis."""
+        outputs = np.split(values, self.class_bounds[1:-1], axis=-1)
+        return np.stack([output.argmax(axis=-1) for output in outputs], axis=-1)
+
+    def joined(self, other: "Ensemble") -> "Ensemble":
+        """These trees, then the other's, which has the same columns and classes."""
+        layout = self.layout._replace(is_wide=self.layout.is_wide or other.layout.is_wide)
+        trees = [
+            tree
+            if part.layout == layout
+            else tree._replace(nodes=repack(unpack(tree.nodes, part.layout), layout))
+            for part in (self, other)
+            for tree in part.trees
+        ]
+        return replace(self, trees=trees, layout=layout, rounds=self.rounds and other.rounds)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}

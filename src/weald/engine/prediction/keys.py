@@ -1,0 +1,163 @@
+"""Rows as the trees read them: blocks of integer keys in the order of the values.
+
+A row of keys ends with the spare zero that leaves read. A missing value gets the lowest key. If a
+block has any, its rows hold a second copy with the highest key instead, at the offset that a
+link's "missing go right" bit adds to its column. Routing so needs no test for missing values.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from weald.engine.jit import inline, lean_kernel
+from weald.engine.machine.spans import Words, element_bits, span_of, tail
+from weald.engine.prediction.ensemble import Ensemble, Packed
+from weald.engine.threads import parallel_map
+from weald.engine.trees import narrow_key, wide_key
+from weald.errors import WealdError
+
+Result = TypeVar("Result")
+
+_HAS_MISSING, _HAS_INFINITY = 1, 2
+_BLOCK_BYTES = 2**23
+_FEWEST_ROWS = 1024
+_ROWS_WORTH_A_THREAD = 128
+
+
+def map_blocks(
+    work: Callable[[slice, np.ndarray], Result],
+    ensemble: Ensemble,
+    matrix: Any,
+    threads: int,
+    *,
+    pieces: int | None = None,
+    most_rows: int = 2**31,
+) -> list[Result]:
+    """Call `work(rows, keys)` on blocks that cover the matrix, and return its results in order.
+
+    Larger trees get larger blocks, since each block reads every tree from memory. Give `pieces`
+    where the blocks must not depend on the number of threads.
+    """
+    n_rows = matrix.shape[0]
+    row_bytes = (ensemble.layout.n_columns + 1) * 4
+    height = max(
+        1, min(max(_FEWEST_ROWS, ensemble.mean_nodes), _BLOCK_BYTES // row_bytes, most_rows)
+    )
+    pieces = max(1, min(pieces or threads, n_rows // _ROWS_WORTH_A_THREAD))
+    if isinstance(matrix, np.ndarray):
+        blocks = _divide(n_rows, pieces * math.ceil(n_rows / height / pieces))
+        return parallel_map(
+            lambda rows: work(rows, keys_of(ensemble, matrix[rows])), blocks, threads
+        )
+
+    def work_on_sparse(band: slice) -> list[Result]:
+        """The block's zeros are written once, as they outnumber everything else."""
+        part, results = matrix[band], []
+        size = part.shape[0]
+        zeros = np.zeros((min(height, size), part.shape[1]), np.float32)
+        keys = keys_of(ensemble, zeros, doubled=bool(np.isnan(part.data).any()))
+        blank, values = keys[0].copy(), part.data.astype(np.float64)
+        for rows in _divide(size, math.ceil(size / height)):
+            starts, block = part.indptr[rows.start : rows.stop + 1], keys[: rows.stop - rows.start]
+            if _scatter(ensemble.packed, starts, part.indices, values, block) & _HAS_INFINITY:
+                raise _infinity()
+            results.append(work(slice(band.start + rows.start, band.start + rows.stop), block))
+            _erase(ensemble.packed, starts, part.indices, blank, block)
+        return results
+
+    bands = _divide(n_rows, pieces if n_rows else 0)
+    return [result for band in parallel_map(work_on_sparse, bands, threads) for result in band]
+
+
+def keys_of(ensemble: Ensemble, matrix: Any, doubled: bool = False) -> np.ndarray:
+    """The keys of a dense matrix, or of a sparse one that is small enough to be dense."""
+    if not isinstance(matrix, np.ndarray):
+        matrix = matrix.toarray()
+    packed = ensemble.packed
+    stride = packed.n_columns + 1 + (doubled << packed.column_bits)
+    keys = np.empty((len(matrix), stride), ensemble.layout.word)
+    found = _write_keys(packed, matrix, keys)
+    if found & _HAS_INFINITY:
+        raise _infinity()
+    return keys_of(ensemble, matrix, doubled=True) if found and not doubled else keys
+
+
+def _infinity() -> WealdError:
+    return WealdError("The input contains infinity. Replace it with a number, or leave it blank.")
+
+
+def _divide(size: int, count: int) -> list[slice]:
+    edges = [size * index // max(1, count) for index in range(count + 1)]
+    return list(map(slice, edges, edges[1:]))
+
+
+@inline
+def _key(value: float, is_wide: bool, rounds: bool) -> int:
+    if is_wide:
+        key = wide_key(np.float64(np.float32(value)) if rounds else np.float64(value))
+        return key if value == value else -(2**63)
+    return narrow_key(np.float32(value)) if value == value else 0
+
+
+@inline
+def _level_key(value: float) -> int:
+    return int(value) + 1 if 0 <= value < 2**30 else 0
+
+
+@inline
+def _copy_key(forest: Packed, row: Words, column: int, is_missing: bool, is_wide: bool) -> None:
+    highest = 2**63 - 1 if is_wide else 2**32 - 1
+    row[column + (1 << forest.column_bits)] = highest if is_missing else row[column]
+
+
+@lean_kernel
+def _write_keys(forest: Packed, matrix: np.ndarray, keys_out: np.ndarray) -> int:
+    n_columns, stride, rounds = forest.n_columns, keys_out.shape[1], forest.rounds
+    is_wide, has_missing, has_infinity = element_bits(keys_out) == 64, False, False
+    for index in range(matrix.shape[0]):
+        row = tail(span_of(keys_out), index * stride)
+        for column in range(n_columns):
+            value = matrix[index, column]
+            row[column] = _key(value, is_wide, rounds)
+            has_missing |= value != value
+            has_infinity |= abs(value) == math.inf
+        row[n_columns] = 0
+        for place in range(forest.n_level_columns):
+            column = forest.level_columns[place]
+            row[column] = _level_key(matrix[index, column])
+        if stride > n_columns + 1:
+            for column in range(n_columns):
+                _copy_key(forest, row, column, math.isnan(matrix[index, column]), is_wide)
+    return has_missing * _HAS_MISSING + has_infinity * _HAS_INFINITY
+
+
+@lean_kernel
+def _scatter(
+    forest: Packed,
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    keys_out: np.ndarray,
+) -> int:
+    is_wide, stride, found = element_bits(keys_out) == 64, keys_out.shape[1], 0
+    for index in range(len(starts) - 1):
+        row = tail(span_of(keys_out), index * stride)
+        for entry in range(starts[index], starts[index + 1]):
+            column, value = columns[entry], values[entry]
+            found |= (abs(value) == math.inf) * _HAS_INFINITY
+            row[column] = _key(value, is_wide, forest.rounds)
+            if stride > forest.n_columns + 1:
+                _copy_key(forest, row, column, math.isnan(value), is_wide)
+    return found
+
+
+@lean_kernel
+def _erase(
+    forest: Packed, starts: np.ndarray, columns: np.ndarray, blank: np.ndarray, keys_out: np.ndarray
+) -> None:
+    for index in range(len(starts) - 1):
+        for entry in range(starts[index], starts[index + 1]):
+            for slot in range(columns[entry], len(blank), 1 << forest.column_bits):
+                keys_out[index, slot] = blank[slot]

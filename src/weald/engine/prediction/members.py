@@ -1,0 +1,50 @@
+"""Which rows share a leaf: the ground of quantiles and proximities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.engine.jit import lean_kernel
+from weald.engine.machine.spans import span_of
+from weald.engine.prediction.ensemble import Ensemble
+from weald.engine.threads import parallel_map
+
+
+class Members(NamedTuple):
+    """Tree `t` has in its node `n` the rows `rows[t, starts[k] : starts[k + 1]]`, ascending,
+    where `k = offsets[t] + n`."""
+
+    offsets: np.ndarray
+    starts: np.ndarray
+    rows: np.ndarray
+
+
+def group_by_leaf(ensemble: Ensemble, leaves: np.ndarray, threads: int) -> Members:
+    offsets = np.cumsum([0, *(len(tree.nodes) + 2 for tree in ensemble.trees)], dtype=np.int64)
+    members = Members(offsets, np.zeros(offsets[-1], np.int32), np.empty(leaves.shape, np.int32))
+
+    def group(tree: int) -> None:
+        _group(leaves[tree], members.starts[offsets[tree] : offsets[tree + 1]], members.rows[tree])
+
+    parallel_map(group, range(len(leaves)), threads)
+    return members
+
+
+def leaves_of(members: Members) -> np.ndarray:
+    """The inverse of `group_by_leaf`."""
+    leaves = np.empty_like(members.rows)
+    for tree, starts in enumerate(np.split(members.starts, members.offsets[1:-1])):
+        leaves[tree, members.rows[tree]] = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return leaves
+
+
+@lean_kernel
+def _group(leaves_in: np.ndarray, starts_out: np.ndarray, rows_out: np.ndarray) -> None:
+    leaves, starts, rows = span_of(leaves_in), span_of(starts_out), span_of(rows_out)
+    for row in range(len(leaves_in)):
+        starts[leaves[row] + 2] += 1
+    for node in range(1, len(starts_out)):
+        starts[node] += starts[node - 1]
+    for row in range(len(leaves_in)):
+        rows[starts[leaves[row] + 1]] = row
+        starts[leaves[row] + 1] += 1

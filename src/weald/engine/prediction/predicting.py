@@ -1,0 +1,149 @@
+"""Mean values, winning classes and leaves. Each row adds its trees in order, whatever its block."""
+
+from typing import Any
+
+import numpy as np
+
+from weald.engine.jit import inline, lean_kernel
+from weald.engine.machine.spans import Floats, Ints, span_of, stack_ints, tail
+from weald.engine.machine.vectors import bit_length
+from weald.engine.prediction.descent import (
+    BATCH,
+    add_leaf,
+    find_leaves,
+    is_leaf,
+    leader,
+    slot_mask,
+    step,
+    tree_nodes,
+)
+from weald.engine.prediction.ensemble import Ensemble, Packed
+from weald.engine.prediction.keys import keys_of, map_blocks
+
+FEW_ROWS = 8
+_MOST_SUMS = 2**21
+_TREES_BETWEEN_COUNTS = 6
+
+
+def mean_values(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray:
+    means = np.zeros((matrix.shape[0], ensemble.layout.width))
+
+    def average(rows: slice, keys: np.ndarray) -> None:
+        _average(ensemble.packed, keys, np.empty(len(keys), np.int32), means[rows], False)
+
+    if len(means) <= FEW_ROWS:
+        _average_by_row(ensemble.packed, keys_of(ensemble, matrix), means)
+    else:
+        map_blocks(average, ensemble, matrix, threads)
+    return means
+
+
+def winning_classes(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray:
+    """The arg max of `mean_values`. A row's vote ends once the other trees cannot change it."""
+    if matrix.shape[0] <= FEW_ROWS:
+        return mean_values(ensemble, matrix, threads).argmax(axis=1).astype(np.int32)
+    winners, width = np.empty(matrix.shape[0], np.int32), ensemble.layout.width
+
+    def vote(rows: slice, keys: np.ndarray) -> None:
+        _average(ensemble.packed, keys, winners[rows], np.zeros((len(keys), width)), True)
+
+    map_blocks(vote, ensemble, matrix, threads, most_rows=_MOST_SUMS // width)
+    return winners
+
+
+def leaves(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray:
+    """The node that each row reaches, as `(trees, rows)`."""
+    found = np.empty((len(ensemble.trees), matrix.shape[0]), np.int32)
+
+    def locate(rows: slice, keys: np.ndarray) -> None:
+        _locate(ensemble.packed, keys, rows.start, found)
+
+    map_blocks(locate, ensemble, matrix, threads)
+    return found
+
+
+@inline
+def vote_unit(forest: Packed) -> float:
+    """What each tree's values are scaled by: a power of two that keeps their sum finite."""
+    return 1.0 / (1 << bit_length(forest.n_trees))
+
+
+@lean_kernel
+def _average(
+    forest: Packed, keys: np.ndarray, winners_out: np.ndarray, means_out: np.ndarray, is_vote: bool
+) -> None:
+    rows, sums, found = span_of(winners_out), span_of(means_out), stack_ints(BATCH)
+    n_open, width, unit = len(keys), forest.width, vote_unit(forest)
+    for row in range(n_open):
+        rows[row] = row
+    for tree in range(forest.n_trees):
+        nodes, values = tree_nodes(forest, tree, keys), forest.values[tree]
+        for first in range(0, n_open, BATCH):
+            batch, count = tail(rows, first), min(BATCH, n_open - first)
+            find_leaves(forest, tree, keys, batch, count, found)
+            for index in range(count):
+                row_sums = tail(sums, batch[index] * width)
+                add_leaf(forest, values, nodes[2 * found[index]], unit, row_sums)
+        past_half = tree - forest.n_trees // 2
+        if is_vote and past_half >= 0 and past_half % _TREES_BETWEEN_COUNTS == 0:
+            n_open = _keep_open(rows, n_open, sums, width, (forest.n_trees - tree - 0.999) * unit)
+    for place in range(len(keys) * width):
+        sums[place] /= forest.n_trees * unit
+    if is_vote:
+        for row in range(len(keys)):
+            rows[row] = leader(tail(sums, row * width), 0, width)
+
+
+@inline
+def _keep_open(rows: Ints, count: int, sums: Floats, width: int, votes_left: float) -> int:
+    n_open = 0
+    for place in range(count):
+        row, first, second = rows[place], 0.0, 0.0
+        for part in range(row * width, (row + 1) * width):
+            second = max(second, min(first, sums[part]))
+            first = max(first, sums[part])
+        rows[n_open] = row
+        n_open += first - second <= votes_left
+    return n_open
+
+
+@lean_kernel
+def _average_by_row(forest: Packed, keys: np.ndarray, means_out: np.ndarray) -> None:
+    """With too few rows to overlap their memory reads, overlap those of the trees."""
+    mask, bits, unit = slot_mask(forest, keys), forest.column_bits, vote_unit(forest)
+    active, places = stack_ints(BATCH), stack_ints(BATCH)
+    for index in range(len(keys)):
+        row, sums = span_of(keys[index]), span_of(means_out[index])
+        for first in range(0, forest.n_trees, BATCH):
+            n_trees = count = min(BATCH, forest.n_trees - first)
+            for tree in range(count):
+                active[tree], places[tree] = tree, 0
+            while count:
+                remaining = 0
+                for place in range(count):
+                    tree = active[remaining] = active[place]
+                    nodes, subsets = (
+                        tree_nodes(forest, first + tree, keys),
+                        forest.subsets[first + tree],
+                    )
+                    node = step(nodes, subsets, places[tree], row, mask, bits)
+                    node = places[tree] = step(nodes, subsets, node, row, mask, bits)
+                    remaining += not is_leaf(nodes, node, bits)
+                count = remaining
+            for tree in range(n_trees):
+                payload = tree_nodes(forest, first + tree, keys)[2 * places[tree]]
+                add_leaf(forest, forest.values[first + tree], payload, unit, sums)
+        for part in range(forest.width):
+            sums[part] /= forest.n_trees * unit
+
+
+@lean_kernel
+def _locate(forest: Packed, keys: np.ndarray, first_row: int, leaves_out: np.ndarray) -> None:
+    rows = stack_ints(BATCH)
+    for tree in range(forest.n_trees):
+        for first in range(0, len(keys), BATCH):
+            count = min(BATCH, len(keys) - first)
+            for index in range(count):
+                rows[index] = first + index
+            found = tail(span_of(leaves_out[tree]), first_row + first)
+            find_leaves(forest, tree, keys, rows, count, found)

@@ -1,0 +1,297 @@
+"""What the four estimators share: fitting, and the methods that scikit-learn's forests have."""
+
+import numbers
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import fields, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import StrOptions
+
+from weald import progress
+from weald.engine.prediction.paths import path_nodes
+from weald.errors import WealdError
+from weald.estimators.trees import TreeView, forest_of_views, tree_views
+from weald.forest import tables
+from weald.forest.fitting import fit_forest
+from weald.forest.forest import Forest
+from weald.forest.schema import Schema
+from weald.forest.settings import CRITERIA, Settings
+from weald.forest.targets import read_weights
+
+_SHARED_NAMES = {field.name for field in fields(Settings)}
+
+
+def added_constraints(task: str) -> dict[str, list[Any]]:
+    return {
+        "criterion": [StrOptions({*CRITERIA[task], *(["friedman_mse"] * (task == "regression"))})],
+        "categorical_features": [StrOptions({"from_dtype"}), "array-like", None],
+        "row_sampling": [StrOptions({"random", "stratified", "balanced"})],
+        "feature_sampling": [StrOptions({"node", "tree"})],
+        "root_feature": [str, numbers.Integral, None],
+        "voting": [StrOptions({"soft", "hard"})],
+        "quantiles": ["boolean"],
+        "device": [StrOptions({"cpu", "cuda"})],
+    }
+
+
+class ForestEstimator:
+    """Stands before a scikit-learn forest among the base classes, and replaces all of its work."""
+
+    _task: ClassVar[str]
+    _draws_thresholds: ClassVar[bool] = False
+
+    # Declared for the type checker: scikit-learn and `_set_parameters` provide them.
+    n_estimators: int
+    n_jobs: int | None
+    verbose: int
+    warm_start: bool
+    oob_score: Any
+    random_state: Any
+    categorical_features: Any
+    estimator: Any
+    get_params: Any
+    _validate_params: Any
+
+    def _set_parameters(self, arguments: dict[str, Any]) -> None:
+        """Give scikit-learn's constructor its own arguments, and keep the added ones."""
+        added = added_constraints(self._task).keys() - {"criterion"}
+        inherited = arguments.keys() - added - {"self"}
+        super().__init__(**{name: arguments[name] for name in inherited})
+        vars(self).update({name: arguments[name] for name in added})
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Grow the forest. If this fails, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : array, list of rows, sparse matrix, or pandas, Polars or Arrow table
+            Text columns are categories, and blanks are missing values.
+        y : array-like of shape (rows,) or (rows, outputs)
+        sample_weight : array-like of shape (rows,), optional
+            In a bootstrap of rows, the chance of drawing each. Otherwise it multiplies the row.
+        groups : array-like of shape (rows,), optional
+            Rows with the same label go into or out of each tree's bag together.
+        """
+        self._validate_params()
+        previous = self.forest_ if self.warm_start and self.__sklearn_is_fitted__() else None
+        outputs = self._checked_outputs(y)
+        table = tables.as_table(X)
+        schema = previous.schema if previous else Schema.of_table(*table, self.categorical_features)
+        matrix = schema.encode_table(*table)
+        weights = self._row_weights(outputs, sample_weight)
+        settings = self._settings(matrix.shape[0], weights if groups is None else None, previous)
+        with progress.listening(_print_progress) if self.verbose else nullcontext():
+            forest = fit_forest(
+                matrix,
+                outputs,
+                settings,
+                schema,
+                weights=weights,
+                groups=groups,
+                threads=self.n_jobs,
+                previous=previous,
+            )
+        self._adopt(forest, self._out_of_bag_score(forest, outputs) if self.oob_score else None)
+        return self
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The leaf that each row reaches in each tree, as `(rows, trees)`."""
+        return self.forest_.leaves(self._encode(X), self.n_jobs).T.astype(np.intp)
+
+    def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
+        """A sparse indicator of the nodes that each row passes, and each tree's first column."""
+        leaves = self.forest_.leaves(self._encode(X), self.n_jobs)
+        nodes, starts, firsts = path_nodes(self.forest_.grown, leaves)
+        shape = leaves.shape[1], firsts[-1]
+        return sparse.csr_matrix((np.ones(len(nodes), np.intp), nodes, starts), shape), firsts
+
+    @property
+    def forest_(self) -> Forest:
+        """The fitted forest, after any change that was made to the list `estimators_`."""
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit'."
+            )
+        if self._views is not None and self._views != self._unchanged_views:
+            self._forest = forest_of_views(self._forest, self._views)
+            self._unchanged_views = list(self._views)
+        return self._forest
+
+    @property
+    def estimators_(self) -> list[TreeView]:
+        """The trees as scikit-learn's own. Each builds its `tree_` on first use."""
+        forest = self.forest_
+        if self._views is None:
+            self._views = tree_views(forest, self.estimator_, self.get_params(deep=False))
+            self._unchanged_views = list(self._views)
+        return self._views
+
+    @estimators_.setter
+    def estimators_(self, views: list[TreeView]) -> None:
+        self._forest = forest_of_views(self.forest_, views)
+        self._views, self._unchanged_views = list(views), list(views)
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows drawn for each tree, in ascending order and with their repeats."""
+        forest = self.forest_
+        rows, counts_of = np.arange(forest.n_training_rows, dtype=np.int32), forest.bag_counter()
+        return [np.repeat(rows, counts_of(tree)) for tree in range(forest.n_trees)]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Shares of the fall in impurity. They favour columns with many values, even noise."""
+        return self.forest_.impurity_importance.copy()
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_forest" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def __getstate__(self) -> Any:
+        state: Any = super().__getstate__()
+        if not self.__sklearn_is_fitted__():
+            return state
+        return state | {"_forest": self.forest_, "_views": None, "_unchanged_views": []}
+
+    def _checked_outputs(self, y: Any) -> np.ndarray:
+        if y is None:
+            raise WealdError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if tables.is_sparse(y):
+            raise WealdError("sparse multilabel-indicator for y is not supported.")
+        outputs = np.asarray(y)
+        if outputs.ndim == 2 and outputs.shape[1] == 1:
+            message = "A column-vector y was passed when a 1d array was expected. Use ravel()."
+            warnings.warn(message, DataConversionWarning, stacklevel=3)
+            return outputs[:, 0]
+        return outputs
+
+    def _row_weights(self, outputs: np.ndarray, sample_weight: Any) -> Any:
+        return sample_weight
+
+    def _settings(self, n_rows: int, weights: Any, previous: Forest | None) -> Settings:
+        options = {name: getattr(self, name) for name in _SHARED_NAMES if name in vars(self)}
+        if options["criterion"] == "friedman_mse":
+            options["criterion"] = "squared_error"
+        if options["monotonic_cst"] is not None:
+            options["monotonic_cst"] = tuple(np.asarray(options["monotonic_cst"]).tolist())
+        if not isinstance(options.get("class_weight"), str):
+            options["class_weight"] = None
+        if previous and self.n_estimators < previous.n_trees:
+            raise WealdError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={previous.n_trees} when warm_start==True."
+            )
+        if previous and self.n_estimators == previous.n_trees:
+            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+            warnings.warn(message, stacklevel=3)
+        seed = previous.settings.seed if previous else self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        settings = Settings(
+            self._task,
+            self.n_estimators,
+            random_thresholds=self._draws_thresholds,
+            out_of_bag=bool(self.oob_score),
+            seed=int(seed),
+            **options,
+        )
+        if settings.out_of_bag and not settings.bootstrap and settings.max_samples is None:
+            raise WealdError(
+                "Out of bag estimation only available if bootstrap=True, or if max_samples "
+                "leaves rows out."
+            )
+        return _with_weighted_draws(settings, n_rows, weights)
+
+    def _out_of_bag_score(self, forest: Forest, outputs: np.ndarray) -> float:
+        """The score of the rows that some tree left out."""
+        if forest.out_of_bag is None:
+            raise WealdError("No row is out of any bag. Lower max_samples, or set bootstrap=True.")
+        is_scored = forest.out_of_bag.counts > 0
+        if not is_scored.all():
+            warnings.warn(
+                f"Some inputs do not have OOB scores: {np.count_nonzero(~is_scored)} rows were in "
+                "every bag. They get NaN, and the score leaves them out. Use more trees.",
+                stacklevel=3,
+            )
+        if not is_scored.any():
+            return np.nan
+        return self._score_values(forest, forest.out_of_bag.values[is_scored], outputs[is_scored])
+
+    def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
+        raise NotImplementedError
+
+    def _describe(self, forest: Forest) -> dict[str, Any]:
+        """The fitted attributes that are particular to classifiers or to regressors."""
+        raise NotImplementedError
+
+    def _adopt(self, forest: Forest, oob_score: float | None) -> None:
+        attributes = self._describe(forest)
+        if forest.schema.is_named:
+            attributes["feature_names_in_"] = np.array(list(forest.schema.columns), object)
+        if oob_score is not None:
+            attributes["oob_score_"] = oob_score
+        for name in (
+            "feature_names_in_",
+            "oob_score_",
+            "oob_prediction_",
+            "oob_decision_function_",
+        ):
+            vars(self).pop(name, None)
+        vars(self).update(attributes)
+        self.n_features_in_, self.n_outputs_ = len(forest.schema.columns), forest.n_outputs
+        self.estimator_ = clone(self.estimator)
+        self._forest = forest
+        self._views: list[TreeView] | None = None
+        self._unchanged_views: list[TreeView] = []
+
+    def _encode(self, X: Any) -> Any:
+        schema, name = self.forest_.schema, type(self).__name__
+        table, names = tables.as_table(X)
+        if schema.is_named and names is None:
+            message = (
+                f"X does not have valid feature names, but {name} was fitted with feature names"
+            )
+            warnings.warn(message, stacklevel=3)
+        if table.shape[0] == 0:
+            raise WealdError("Found array with 0 sample(s): there are no rows to predict.")
+        return schema.encode_table(table, names, owner=name)
+
+
+def _with_weighted_draws(settings: Settings, n_rows: int, weights: Any) -> Settings:
+    """As in scikit-learn, a share in `max_samples` is one of the total weight."""
+    share = settings.max_samples
+    if weights is None or share is None or isinstance(share, numbers.Integral):
+        return settings
+    if not settings.bootstrap or settings.row_sampling == "balanced":
+        return settings
+    draws = max(1, int(share * read_weights(weights, n_rows).sum()))
+    if draws < max(10, n_rows ** (1 / 3)):
+        message = f"max_samples={share} of the total weight is only {draws} rows. Give a count."
+        warnings.warn(message, stacklevel=4)
+    return replace(settings, max_samples=draws)
+
+
+@contextmanager
+def _print_progress(label: str, total: int | None) -> Iterator[progress.Advance]:
+    done = 0
+
+    def advance(units: int) -> None:
+        nonlocal done
+        done += units
+        print(f"{label}: {done} of {total}", file=sys.stderr)
+
+    yield advance

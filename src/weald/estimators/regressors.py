@@ -1,0 +1,109 @@
+"""Forests that predict numbers."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.metrics import r2_score
+
+from weald.estimators.analyses import AnalysedForest
+from weald.estimators.base import added_constraints
+from weald.forest.forest import Forest
+
+
+class _Regressor(AnalysedForest):
+    _task = "regression"
+    _parameter_constraints: ClassVar[dict[str, Any]] = (
+        ensemble.RandomForestRegressor._parameter_constraints | added_constraints(_task)
+    )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The mean of the trees' predictions."""
+        return self.forest_.predict(self._encode(X), self.n_jobs)
+
+    def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
+        score = self.oob_score if callable(self.oob_score) else r2_score
+        return score(outputs.astype(float), values.reshape(outputs.shape))
+
+    def _describe(self, forest: Forest) -> dict[str, Any]:
+        if forest.out_of_bag is None:
+            return {}
+        values = forest.out_of_bag.values
+        return {"oob_prediction_": values[:, 0] if forest.n_outputs == 1 else values}
+
+
+class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):
+    """A random forest of regression trees, with all the parameters of scikit-learn's.
+
+    It also takes text columns and blanks as they are, and uses every core unless `n_jobs` or an
+    enclosing limit says otherwise. docs/estimators.md describes the added parameters and methods.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: str | float | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool | Callable[..., float] = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        row_sampling: str = "random",
+        feature_sampling: str = "node",
+        root_feature: str | int | None = None,
+        voting: str = "soft",
+        quantiles: bool = False,
+        device: str = "cpu",
+    ) -> None:
+        self._set_parameters(locals())
+
+
+class ExtraTreesRegressor(_Regressor, ensemble.ExtraTreesRegressor):
+    """`RandomForestRegressor` with random thresholds, and by default all rows in each tree."""
+
+    _draws_thresholds = True
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: str | float | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = False,
+        oob_score: bool | Callable[..., float] = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        row_sampling: str = "random",
+        feature_sampling: str = "node",
+        root_feature: str | int | None = None,
+        voting: str = "soft",
+        quantiles: bool = False,
+        device: str = "cpu",
+    ) -> None:
+        self._set_parameters(locals())

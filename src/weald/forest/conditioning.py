@@ -1,0 +1,105 @@
+"""The grids within which conditional importance shuffles a variable."""
+
+from typing import Any
+
+import numpy as np
+
+from weald import limits
+from weald.engine.prediction.ensemble import Ensemble
+from weald.engine.trees import subset_levels, unpack
+from weald.forest.schema import Schema
+
+_LEAST_ASSOCIATION = 0.2
+_BINS = 8
+_SAMPLED_ROWS = 4000
+_MOST_COLUMNS = 10_000
+_MOST_CUTS = 63
+# A full-depth tree would leave each row alone in its cell, with nothing to swap with.
+_ROWS_PER_CELL = 4
+
+
+def associated_columns(matrix: Any, schema: Schema) -> np.ndarray:
+    """Which pairs of variables are associated, by the phi coefficient of their binned values.
+
+    It is near the correlation for two normal variables, and also serves categories and curves.
+    """
+    from scipy import sparse
+
+    n_columns, remedy = matrix.shape[1], "Use kind='oob', or select variables first."
+    limits.refuse_above(_MOST_COLUMNS, n_columns, "variables to condition on", remedy)
+    sample = _dense(matrix[:: -(-matrix.shape[0] // _SAMPLED_ROWS)])
+    bins = list(map(_bin_numbers, sample.T, schema.levels))
+    sizes = np.array([numbers.max() + 1 for numbers in bins])
+    starts, n_rows = np.cumsum(sizes) - sizes, len(sample)
+    places = (np.stack(bins, axis=1) + starts).ravel()
+    scaled = (np.bincount(places) ** -0.5)[places].astype(np.float32)
+    rows = np.repeat(np.arange(n_rows), n_columns)
+    indicators = sparse.coo_array((scaled, (rows, places))).toarray()
+    shared = (indicators.T @ indicators) ** 2
+    squared_phi = np.add.reduceat(np.add.reduceat(shared, starts, axis=0), starts, axis=1) - 1
+    freedom = np.outer(sizes - 1, sizes - 1)
+    by_chance = (freedom + 2 * np.sqrt(2 * freedom)) / n_rows
+    return (squared_phi - by_chance > _LEAST_ASSOCIATION**2) & ~np.eye(n_columns, dtype=bool)
+
+
+def _bin_numbers(values: np.ndarray, n_levels: int) -> np.ndarray:
+    """Bins of about equal size; of categories, the commonest and the rest."""
+    _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if n_levels:
+        return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), 2 * _BINS)[numbers]
+    if len(counts) <= _BINS:
+        return numbers
+    middles = np.cumsum(counts) - counts / 2
+    return np.unique(middles * _BINS // len(values), return_inverse=True)[1][numbers]
+
+
+def conditional_donors(
+    ensemble: Ensemble,
+    place: int,
+    matrix: Any,
+    associated: np.ndarray,
+    n_repeats: int,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """By variable, repeat and row: another row from the same cell of one tree's grid."""
+    tree, values = ensemble.trees[place], _dense(matrix)
+    structure, n_rows = unpack(tree.nodes, ensemble.layout), len(values)
+    donors = np.zeros((values.shape[1], n_repeats, n_rows), np.int64)
+    shuffles = random.permuted(np.tile(np.arange(n_rows), (n_repeats, 1)), axis=1)
+    sides: dict[int, np.ndarray] = {}
+
+    def goes_right(split: int) -> np.ndarray:
+        if split not in sides:
+            column, test = values[:, structure.columns[split]], structure.tests[split]
+            if structure.is_subset[split]:
+                sides[split] = np.isin(column, subset_levels(tree.subsets, int(test)))
+            else:
+                sides[split] = column > test
+            sides[split][np.isnan(column)] = structure.missing_right[split]
+        return sides[split]
+
+    for column in np.unique(structure.columns):
+        cells = np.zeros(n_rows, np.int64)
+        splits = np.flatnonzero(associated[column][structure.columns])[:_MOST_CUTS]
+        for split in splits.tolist():
+            cells = cells << 1 | goes_right(split)
+        cells = _coarsened(cells)
+        in_cell_order = np.argsort(cells[shuffles], axis=1, kind="stable")
+        by_cell = np.take_along_axis(shuffles, in_cell_order, axis=1)
+        donors[column][:, np.argsort(cells, kind="stable")] = by_cell
+    return donors
+
+
+def _coarsened(cells: np.ndarray) -> np.ndarray:
+    """Number the cells, after dropping the deepest cuts (the low bits) until they hold enough rows."""
+    distinct, numbers = np.unique(cells, return_inverse=True)
+    differences = distinct[1:] ^ distinct[:-1]
+    most_borders = len(cells) // _ROWS_PER_CELL
+    if len(differences) > most_borders:
+        differences = differences >> int(np.sort(differences)[-most_borders - 1]).bit_length()
+    merged = np.append(0, np.cumsum(differences > 0))
+    return merged.astype(np.min_scalar_type(merged[-1]))[numbers]
+
+
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -1,0 +1,72 @@
+"""Share predictions among the variables. With `expected_value`, the shares sum to the prediction."""
+
+from typing import Any
+
+import numpy as np
+
+from weald import progress
+from weald.engine.machine.vectors import LANES
+from weald.engine.prediction.keys import map_blocks
+from weald.engine.prediction.paths import add_path_changes
+from weald.engine.prediction.shap import add_shap_values, new_walk
+from weald.engine.threads import resolve_threads
+from weald.engine.trees import leaf_values, node_totals, unpack
+from weald.forest.forest import Forest
+
+
+def expected_value(forest: Forest) -> np.ndarray:
+    """The mean over the trees of their weighted mean leaf."""
+    layout, total = forest.ensemble.layout, 0.0
+    for tree in forest.ensemble.trees:
+        values = leaf_values(tree, unpack(tree.nodes, layout).payloads, layout)
+        total += np.average(values, axis=0, weights=tree.leaf_weights) / forest.n_trees
+    return np.asarray(total)
+
+
+def path_contributions(
+    forest: Forest, matrix: Any, classes: np.ndarray | None = None, threads: int | None = None
+) -> np.ndarray:
+    """`(rows, variables)`: how the splits on each variable moved the value, or a class's share."""
+    changes, means = np.zeros(matrix.shape), forest.node_means
+    parts = np.zeros(len(changes), np.int32) if classes is None else _checked(forest, classes)
+
+    def add(rows: slice, keys: np.ndarray) -> None:
+        add_path_changes(forest.ensemble.packed, means, keys, parts[rows], changes[rows])
+
+    map_blocks(add, forest.ensemble, matrix, resolve_threads(threads))
+    return changes / forest.n_trees
+
+
+def shap_values(
+    forest: Forest, matrix: Any, classes: np.ndarray | None = None, threads: int | None = None
+) -> np.ndarray:
+    """`(rows, variables)`, with a last axis for the classes or outputs unless `classes` picks one."""
+    ensemble, layout = forest.ensemble, forest.ensemble.layout
+    weights = [
+        node_totals(unpack(tree.nodes, layout).is_split, tree.leaf_weights)
+        for tree in ensemble.trees
+    ]
+    # Probabilities sum to 1, so the last class's values are minus the sum of the others'.
+    n_parts = layout.width - (layout.n_classes > 1)
+    keeps_all = classes is None and (layout.width > 1 or layout.n_classes > 0)
+    parts = np.zeros(matrix.shape[0], np.int32) if classes is None else _checked(forest, classes)
+    found = np.empty((*matrix.shape, layout.width) if keeps_all else matrix.shape)
+    depth = int(forest.depths.max())
+
+    def explain(rows: slice, keys: np.ndarray) -> None:
+        walk = new_walk(depth, layout.n_columns, layout.width, n_parts)
+        for tree, node_weights in enumerate(weights):
+            add_shap_values(ensemble.packed, tree, node_weights, keys, walk)
+        values = walk.credits.transpose(2, 0, 1)[: len(keys)] / forest.n_trees
+        if n_parts < layout.width:
+            values = np.concatenate([values, -values.sum(axis=2, keepdims=True)], axis=2)
+        found[rows] = values if keeps_all else values[np.arange(len(keys)), :, parts[rows]]
+        advance(len(keys))
+
+    with progress.step("Explaining", len(found)) as advance:
+        map_blocks(explain, ensemble, matrix, resolve_threads(threads), most_rows=LANES)
+    return found
+
+
+def _checked(forest: Forest, classes: np.ndarray) -> np.ndarray:
+    return np.arange(forest.ensemble.layout.width, dtype=np.int32)[classes]

@@ -1,0 +1,163 @@
+"""Fit a forest: check the data, grow the trees on all threads, and finish what needs them all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from weald import limits, progress
+from weald.engine.bags import Bags
+from weald.engine.encoding import encode
+from weald.engine.growth.grower import Grower
+from weald.engine.prediction.ensemble import Ensemble
+from weald.engine.threads import parallel_map, resolve_threads
+from weald.engine.trees import Layout, Tree
+from weald.errors import WealdError
+from weald.forest.forest import Forest
+from weald.forest.out_of_bag import assess_out_of_bag
+from weald.forest.precision import in_least_precision
+from weald.forest.quantiles import keep_responses
+from weald.forest.sampling import make_sampler
+from weald.forest.schema import Schema
+from weald.forest.settings import Settings
+from weald.forest.targets import read_target, read_weights
+
+
+def fit_forest(
+    matrix: Any,
+    y: Any,
+    settings: Settings,
+    schema: Schema,
+    *,
+    weights: Any = None,
+    groups: Any = None,
+    threads: int | None = None,
+    previous: Forest | None = None,
+) -> Forest:
+    """Fit on a matrix that `schema` encoded. The trees of a `previous` forest are kept."""
+    threads = resolve_threads(threads)
+    fit = Fit(matrix, y, settings, schema, weights, groups, threads)
+    if previous is None:
+        return fit.finish(fit.grow(range(settings.n_trees), threads), threads)
+    fit.check_continues(previous)
+    first = max(tree.number for tree in previous.grown.trees) + 1
+    added = fit.grow(range(first, first + settings.n_trees - previous.n_trees), threads)
+    return fit.finish(previous.grown.joined(added), threads)
+
+
+class Fit:
+    """Checked training data. Any of its trees can be grown anywhere, with the same result."""
+
+    def __init__(
+        self,
+        matrix: Any,
+        y: Any,
+        settings: Settings,
+        schema: Schema,
+        weights: Any = None,
+        groups: Any = None,
+        threads: int = 1,
+    ) -> None:
+        _check_matrix(matrix, schema)
+        n_rows = matrix.shape[0]
+        self.settings, self.schema, self.growth = settings, schema, settings.growth(schema, n_rows)
+        self.target = read_target(y, n_rows, settings)
+        self._check_options()
+        self.weights = read_weights(weights, n_rows)
+        self._balances_bags = settings.class_weight == "balanced_subsample" and settings.bootstrap
+        if settings.class_weight and not self._balances_bags:
+            factors = self.target.balancing_weights(self.weights)
+            self.weights = factors if self.weights is None else factors * self.weights
+        self.sampler = make_sampler(
+            settings, n_rows, self.target.single_classes, self.weights, groups
+        )
+        is_uneven = self.weights is not None or groups is not None
+        self._has_plain_bags = not is_uneven and settings.row_sampling == "random"
+        self.matrix = in_least_precision(matrix, threads)
+
+    def grow(self, numbers: Sequence[int], threads: int) -> Ensemble:
+        responses, classes = self.target.responses(), self.target.classes
+        n_classes = len(classes[0]) if len(classes) == 1 else 0
+        rounds, levels = self.matrix.dtype == np.float32, self.schema.levels
+        layout = Layout(len(levels), n_classes, n_classes or len(responses), is_wide=not rounds)
+        layout = layout._replace(is_wide=layout.is_wide or not layout.holds(responses.shape[1]))
+        columns = encode(self.matrix, levels, not self.growth.draws_thresholds, threads)
+        grower = Grower(
+            columns, levels, responses, self.target.values.shape[1], layout, self.growth
+        )
+        bags = Bags(self.sampler, self.growth.seed)
+        with progress.step("Growing trees", len(numbers)) as advance:
+
+            def grow_tree(number: int) -> Tree:
+                tree = grower.grow_tree(number, self._row_weights(bags.counts(number)))
+                advance(1)
+                return tree
+
+            trees = parallel_map(grow_tree, numbers, threads, cancel=grower.cancel)
+        level_columns = tuple(np.flatnonzero(levels).tolist())
+        return Ensemble(trees, layout, rounds, level_columns, tuple(map(len, classes)))
+
+    def finish(self, grown: Ensemble, threads: int) -> Forest:
+        forest = Forest(
+            self.schema,
+            replace(self.settings, n_trees=len(grown.trees)),
+            self.target.classes,
+            grown,
+            n_training_rows=self.matrix.shape[0],
+            sampler=self.sampler,
+            has_plain_bags=self._has_plain_bags,
+        )
+        if self.sampler.leaves_rows_out and (self.settings.out_of_bag or self.settings.quantiles):
+            results = assess_out_of_bag(forest, self.matrix, self.target.values, threads)
+            forest = replace(forest, out_of_bag=results)
+        if self.settings.quantiles:
+            forest = keep_responses(
+                forest, self.matrix, self.target.values[:, 0], self.weights, threads
+            )
+        return forest if self.settings.out_of_bag else replace(forest, out_of_bag=None)
+
+    def check_continues(self, previous: Forest) -> None:
+        mine, theirs = self.target.classes, previous.output_classes
+        is_same = len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))
+        if not is_same or previous.n_outputs != self.target.values.shape[1]:
+            raise WealdError(
+                "A warm start needs the same outputs and classes as the first fit. "
+                "Pass those, or set warm_start=False."
+            )
+
+    def _row_weights(self, counts: np.ndarray) -> np.ndarray:
+        weights = counts if self.sampler.row_weights is None else counts * self.sampler.row_weights
+        return weights * self.target.balancing_weights(weights) if self._balances_bags else weights
+
+    def _check_options(self) -> None:
+        n_outputs, classes = self.target.values.shape[1], self.target.classes
+        if self.settings.monotonic_cst is not None:
+            if n_outputs > 1:
+                raise WealdError(
+                    "Monotonicity constraints are not supported with multiple outputs."
+                )
+            if classes and len(classes[0]) > 2:
+                raise WealdError(
+                    "Monotonicity constraints are not supported with multiclass classification."
+                )
+        if self.settings.quantiles and n_outputs > 1:
+            raise WealdError("Quantiles need a single output. Fit a forest for each.")
+
+
+def _check_matrix(matrix: Any, schema: Schema) -> None:
+    for axis, unit in enumerate(["sample", "feature"]):
+        if matrix.shape[axis] == 0:
+            raise WealdError(
+                f"Found array with 0 {unit}(s) (shape={matrix.shape}) while a minimum of 1 is "
+                f"required. There are no {('rows', 'columns')[axis]} to train on."
+            )
+    limits.refuse_above(limits.MAX_ROWS, matrix.shape[0], "rows", "Train on a sample.")
+    values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    extremes = (extreme.reduce(values, axis=None, initial=0) for extreme in (np.fmin, np.fmax))
+    if not all(map(np.isfinite, extremes)):
+        rows, columns = (abs(matrix) == np.inf).nonzero()
+        raise WealdError(
+            f"Input X contains infinity: column {schema.names[columns[0]]!r}, row {rows[0] + 1}. "
+            "Replace it with a number, or leave it blank."
+        )

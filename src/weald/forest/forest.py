@@ -1,0 +1,123 @@
+"""The fitted forest, which the estimators and the commands share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from weald.engine.bags import Bags, Sampler
+from weald.engine.prediction import predicting
+from weald.engine.prediction.ensemble import Ensemble
+from weald.engine.prediction.paths import ByNode
+from weald.engine.threads import resolve_threads
+from weald.engine.trees import node_values, unpack
+from weald.errors import WealdError
+from weald.forest.sampling import make_sampler
+from weald.forest.schema import Schema
+from weald.forest.settings import Settings
+
+if TYPE_CHECKING:
+    from weald.forest.out_of_bag import OutOfBag
+    from weald.forest.quantiles import Responses
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Methods take a matrix that `schema` encoded, and may be called from several threads."""
+
+    schema: Schema
+    settings: Settings
+    output_classes: tuple[np.ndarray, ...]  # Empty for numbers.
+    grown: Ensemble
+    n_training_rows: int
+    sampler: Sampler | None = None
+    has_plain_bags: bool = False  # They follow from the settings and the number of rows.
+    out_of_bag: "OutOfBag | None" = None
+    responses: "Responses | None" = None
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The trees as they vote."""
+        return self.grown.with_hard_votes() if self.settings.voting == "hard" else self.grown
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.output_classes[0] if self.output_classes else None
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.output_classes) or self.grown.layout.width
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.grown.trees)
+
+    @property
+    def depths(self) -> np.ndarray:
+        return np.array([tree.depth for tree in self.grown.trees])
+
+    @property
+    def max_features(self) -> int:
+        return self.settings.features_per_split(len(self.schema.names))
+
+    @property
+    def needs_float64(self) -> bool:
+        return not self.grown.rounds
+
+    @cached_property
+    def impurity_importance(self) -> np.ndarray:
+        """Each column's mean share of a tree's fall in impurity."""
+        shares = np.zeros(len(self.schema.names))
+        for tree in self.grown.trees:
+            if (total := tree.gains.sum()) > 0:
+                columns = unpack(tree.nodes, self.grown.layout).columns
+                shares += np.bincount(columns, tree.gains / total, len(shares))
+        return shares / (shares.sum() or 1)
+
+    @cached_property
+    def node_means(self) -> ByNode:
+        layout = self.ensemble.layout
+        trees = self.ensemble.trees
+        return ByNode(
+            trees=[node_values(tree, unpack(tree.nodes, layout), layout) for tree in trees]
+        )
+
+    def predict(self, matrix: Any, threads: int | None = None) -> np.ndarray:
+        """Values, or places among the classes; with a column for each output if there are several."""
+        if len(self.output_classes) == 1:
+            return predicting.winning_classes(self.ensemble, matrix, self._threads(matrix, threads))
+        means = self.probabilities(matrix, threads)
+        if self.output_classes:
+            return self.ensemble.winners(means)
+        return means[:, 0] if means.shape[1] == 1 else means
+
+    def probabilities(self, matrix: Any, threads: int | None = None) -> np.ndarray:
+        """The trees' mean values; for several outputs, their classes stand side by side."""
+        return predicting.mean_values(self.ensemble, matrix, self._threads(matrix, threads))
+
+    def leaves(self, matrix: Any, threads: int | None = None) -> np.ndarray:
+        """The node that each row reaches, as `(trees, rows)`."""
+        return predicting.leaves(self.grown, matrix, self._threads(matrix, threads))
+
+    def bag_counter(self) -> Callable[[int], np.ndarray]:
+        """A function from a tree's place to how often each training row is in its bag."""
+        if self.sampler is None and not self.has_plain_bags:
+            raise WealdError(
+                "This forest does not hold its bags, as they would reveal the training rows' "
+                "classes, weights or groups. Fit it again."
+            )
+        sampler = self.sampler or make_sampler(self.settings, self.n_training_rows)
+        bags = Bags(sampler, self.settings.seed % 2**63)
+        return lambda place: bags.counts(self.grown.trees[place].number)
+
+    def without_training_data(self) -> "Forest":
+        """The forest without its bags and its out-of-bag results. Responses for quantiles stay."""
+        return replace(self, sampler=None, out_of_bag=None)
+
+    def _threads(self, matrix: Any, requested: int | None) -> int:
+        return 1 if matrix.shape[0] <= predicting.FEW_ROWS else resolve_threads(requested)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -1,0 +1,51 @@
+"""Breiman's proximity: the share of trees in which two rows reach the same leaf."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from weald.engine.prediction.members import group_by_leaf
+from weald.engine.prediction.proximity import nearest, proximities
+from weald.engine.threads import parallel_map
+from weald.errors import WealdError
+from weald.forest.forest import Forest
+
+
+def proximity(forest: Forest, matrix: Any, others: Any, threads: int) -> np.ndarray:
+    shares = np.zeros((matrix.shape[0], others.shape[0]))
+    _compare(proximities, forest, matrix, others, threads, shares)
+    return shares
+
+
+def neighbours(
+    forest: Forest, matrix: Any, others: Any, k: int, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `k` nearest of `others` to each row, nearest first, and their proximities."""
+    if not (isinstance(k, int | np.integer) and 1 <= k <= others.shape[0]):
+        raise WealdError(f"k must be from 1 to the {others.shape[0]} rows of Y, not {k!r}.")
+    rows, counts = np.zeros((matrix.shape[0], k), np.int64), np.empty((matrix.shape[0], k))
+    _compare(nearest, forest, matrix, others, threads, rows, counts)
+    return rows, counts / forest.n_trees
+
+
+def _compare(
+    kernel: Callable[..., None],
+    forest: Forest,
+    matrix: Any,
+    others: Any,
+    threads: int,
+    *outputs: np.ndarray,
+) -> None:
+    other_leaves = forest.leaves(others, threads)
+    leaves = other_leaves if matrix is others else forest.leaves(matrix, threads)
+    members = group_by_leaf(forest.grown, other_leaves, threads)
+
+    def compare(rows: slice) -> None:
+        scratch = np.empty(others.shape[0] + 1, np.int32)
+        block = np.ascontiguousarray(leaves[:, rows])
+        kernel(members, block, scratch, *(output[rows] for output in outputs))
+
+    height = max(256, others.shape[0] // 256)
+    tasks = [slice(first, first + height) for first in range(0, matrix.shape[0], height)]
+    parallel_map(compare, tasks, threads)

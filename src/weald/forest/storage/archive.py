@@ -1,0 +1,106 @@
+"""The container: an uncompressed ZIP of one JSON header and flat little-endian arrays."""
+
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from weald import limits
+from weald.errors import WealdError
+from weald.files import replacing
+from weald.version import __version__
+
+FORMAT_VERSION = 1
+_HEADER = "model.json"
+_TYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQfd"}
+
+
+def write_archive(
+    path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, np.ndarray]
+) -> None:
+    stored = {
+        name: np.asarray(array, array.dtype.newbyteorder("<"), order="C")
+        for name, array in arrays.items()
+    }
+    _refuse_large(sum(array.nbytes for array in stored.values()))
+    index = {
+        name: {"type": array.dtype.str, "shape": array.shape} for name, array in stored.items()
+    }
+    header = {"format": "weald", "version": FORMAT_VERSION, "written_by": __version__, **header}
+    members = {_HEADER: json.dumps({**header, "arrays": index}, default=np.generic.item).encode()}
+    members |= {
+        f"{name}.bin": array.reshape(-1).view(np.uint8).data for name, array in stored.items()
+    }
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(
+                zipfile.ZipInfo(name), content
+            )  # Undated, so equal models give equal files.
+
+
+def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        _refuse_large(sum(member.file_size for member in members))
+        if sum(member.file_size for member in members) > 20 * path.stat().st_size:
+            raise ValueError("it unpacks to far more than a model of its size can")
+        header = json.loads(archive.read(_HEADER))
+        if header["format"] != "weald":
+            raise ValueError("its header names another format")
+        if header["version"] != FORMAT_VERSION:
+            raise WealdError(
+                f"It has format version {header['version']!r}, and this release reads version "
+                f"{FORMAT_VERSION}. Upgrade weald."
+            )
+        arrays = {}
+        for name, entry in header["arrays"].items():
+            if entry["type"] not in _TYPES:
+                raise ValueError(f"{name} is not an array of numbers")
+            content = archive.read(f"{name}.bin")
+            arrays[name] = np.frombuffer(content, entry["type"]).reshape(entry["shape"])
+    return header, arrays
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """The values in the smallest type that holds them exactly."""
+    if values.size == 0 or (values.min() >= 0 and values.max() < 2**32):
+        whole = values.astype(np.min_scalar_type(int(values.max(initial=0))))
+        if values.dtype.kind in "iu" or np.array_equal(whole, values):
+            return whole
+    if values.dtype == np.float64:
+        with np.errstate(over="ignore"):
+            singles = values.astype(np.float32)
+        return singles if np.array_equal(singles, values) else values
+    return values
+
+
+def require(is_sound: Any, fault: str) -> None:
+    if not is_sound:
+        raise ValueError(fault)
+
+
+def take(
+    arrays: dict[str, np.ndarray], name: str, dtype: type, shape: tuple[int, ...]
+) -> np.ndarray:
+    """A writable copy of an array that must have this shape, where -1 is any length."""
+    array = arrays[name]
+    fits = array.ndim == len(shape) and all(
+        wanted in (-1, found) for wanted, found in zip(shape, array.shape, strict=True)
+    )
+    require(
+        fits and np.can_cast(array.dtype, dtype, "same_kind"), f"{name} has the wrong shape or type"
+    )
+    return array.astype(dtype)
+
+
+def within(values: np.ndarray, lowest: float, highest: float) -> bool:
+    """False for NaN too."""
+    return values.size == 0 or bool(lowest <= values.min() and values.max() <= highest)
+
+
+def _refuse_large(size: int) -> None:
+    remedy = "Train fewer trees, or larger leaves."
+    limits.refuse_above(limits.MAX_MODEL_BYTES, size, "bytes in the unpacked model", remedy)

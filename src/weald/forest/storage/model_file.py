@@ -1,0 +1,190 @@
+"""Save and load a forest, with whatever its owner keeps beside it."""
+
+import os
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from weald import limits
+from weald.engine.prediction.ensemble import Ensemble
+from weald.engine.prediction.members import group_by_leaf, leaves_of
+from weald.engine.trees import Layout
+from weald.errors import WealdError
+from weald.forest.forest import Forest
+from weald.forest.out_of_bag import OutOfBag
+from weald.forest.quantiles import Responses
+from weald.forest.schema import Schema
+from weald.forest.settings import Settings
+from weald.forest.storage.archive import (
+    narrowed,
+    read_archive,
+    require,
+    take,
+    within,
+    write_archive,
+)
+from weald.forest.storage.trees import trees_from_arrays, trees_to_arrays
+
+_OWNER = "extra/"
+# What reading arbitrary bytes as a ZIP of JSON, and that as a forest, can raise.
+DAMAGE = (
+    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
+    *(EOFError, RuntimeError, OSError, zipfile.BadZipFile, zlib.error),
+)
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    forest: Forest
+    kind: str
+    metadata: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+
+def save_model(
+    path: str | os.PathLike[str],
+    forest: Forest,
+    kind: str = "analysis",
+    metadata: dict[str, Any] | None = None,
+    arrays: dict[str, np.ndarray] | None = None,
+) -> None:
+    header = {
+        "kind": kind,
+        "settings": asdict(forest.settings),
+        "schema": asdict(forest.schema),
+        "classes": [_labels_to_json(labels) for labels in forest.output_classes],
+        "n_outputs": forest.n_outputs,
+        "n_training_rows": forest.n_training_rows,
+        "is_wide": forest.grown.layout.is_wide,
+        "rounds_to_float32": forest.grown.rounds,
+        "has_plain_bags": forest.has_plain_bags,
+        "metadata": metadata or {},
+    }
+    stored = trees_to_arrays(forest.grown)
+    if (unseen := forest.out_of_bag) is not None:
+        names = ("values", "counts", "variances", "in_bag", "history")
+        stored |= {f"out_of_bag/{name}": narrowed(getattr(unseen, name)) for name in names}
+    if (kept := forest.responses) is not None:
+        names = ("values", "weights", "stretches")
+        stored |= {f"responses/{name}": narrowed(getattr(kept, name)) for name in names}
+        stored["responses/leaves"] = narrowed(leaves_of(kept.members))
+    write_archive(
+        path, header, stored | {_OWNER + name: array for name, array in (arrays or {}).items()}
+    )
+
+
+def load_model(path: str | os.PathLike[str]) -> StoredModel:
+    """Everything that a kernel relies on is checked. Nothing in the file is run."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise WealdError(f"There is no model file at {path}. Check the path.")
+    try:
+        header, arrays = read_archive(file)
+        require(isinstance(header["kind"], str) and isinstance(header["metadata"], dict), "no kind")
+        extra = {
+            name.removeprefix(_OWNER): array
+            for name, array in arrays.items()
+            if name.startswith(_OWNER)
+        }
+        return StoredModel(_forest(header, arrays), header["kind"], header["metadata"], extra)
+    except WealdError as error:
+        raise WealdError(f"Cannot load the model {path}. {error}") from error
+    except DAMAGE as error:
+        raise damaged(path, error) from error
+
+
+def damaged(path: str | os.PathLike[str], cause: Exception) -> WealdError:
+    return WealdError(
+        f"{path} is damaged, or is not a weald model ({cause}). Copy or train the model again."
+    )
+
+
+def _forest(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
+    settings, schema = Settings(**_frozen(header["settings"])), Schema(**_frozen(header["schema"]))
+    classes = tuple(map(_labels_from_json, header["classes"]))
+    n_rows, n_outputs = int(header["n_training_rows"]), int(header["n_outputs"])
+    require(0 < n_rows <= limits.MAX_ROWS and n_outputs > 0, "it has no rows or outputs")
+    require(bool(classes) == settings.is_classification, "its classes do not suit its task")
+    require(isinstance(settings.seed, int), "its seed is no whole number")
+    _check_schema(schema)
+    settings.growth(schema, n_rows)
+    counts = tuple(map(len, classes))
+    is_wide, rounds = bool(header["is_wide"]), bool(header["rounds_to_float32"])
+    layout = Layout(
+        len(schema.names), counts[0] if len(counts) == 1 else 0, sum(counts) or n_outputs, is_wide
+    )
+    empty = Ensemble([], layout, rounds, tuple(np.flatnonzero(schema.levels).tolist()), counts)
+    forest = Forest(schema, settings, classes, trees_from_arrays(arrays, empty), n_rows)
+    return replace(
+        forest,
+        has_plain_bags=bool(header["has_plain_bags"]),
+        out_of_bag=_out_of_bag(forest, arrays) if "out_of_bag/values" in arrays else None,
+        responses=_responses(forest, arrays) if "responses/values" in arrays else None,
+    )
+
+
+def _check_schema(schema: Schema) -> None:
+    texts = [*schema.names, *(label for kinds in schema.categories for label in kinds or ())]
+    require(all(isinstance(text, str) for text in texts), "a name is not text")
+    require(0 < len(schema.names) == len(schema.categories), "its variables do not add up")
+    for first, name, width in schema.vectors:
+        is_sound = isinstance(name, str) and isinstance(first, int) and isinstance(width, int)
+        require(
+            is_sound and 0 <= first < first + width <= len(schema.names), "a vector is out of range"
+        )
+    widths = [span.stop - span.start for span in schema.columns.values()]
+    require(sum(widths) == len(schema.names), "two variables have one name")
+
+
+def _out_of_bag(forest: Forest, arrays: dict[str, np.ndarray]) -> OutOfBag:
+    n_rows, layout = forest.n_training_rows, forest.grown.layout
+    return OutOfBag(
+        take(arrays, "out_of_bag/values", np.float64, (n_rows, layout.width)),
+        take(arrays, "out_of_bag/counts", np.int64, (n_rows,)),
+        take(arrays, "out_of_bag/variances", np.float64, (0 if forest.output_classes else n_rows,)),
+        take(arrays, "out_of_bag/in_bag", np.uint8, (forest.n_trees, (n_rows + 7) // 8)),
+        take(arrays, "out_of_bag/history", np.float64, (forest.n_trees, layout.n_classes or 1, 4)),
+        forest.output_classes,
+    )
+
+
+def _responses(forest: Forest, arrays: dict[str, np.ndarray]) -> Responses:
+    n_rows = forest.n_training_rows
+    leaves = take(arrays, "responses/leaves", np.int32, (forest.n_trees, n_rows))
+    for tree, found in zip(forest.grown.trees, leaves, strict=True):
+        require(within(found, 0, len(tree.nodes) - 1), "a response has no leaf")
+    values, weights = (
+        take(arrays, f"responses/{name}", np.float64, (n_rows,)) for name in ("values", "weights")
+    )
+    stretches = take(arrays, "responses/stretches", np.float64, (-1,))
+    require(np.isfinite(values).all() and within(weights, 0, 1e300), "a response is not a number")
+    require(
+        forest.grown.layout.width == 1 and not forest.output_classes, "it cannot have responses"
+    )
+    return Responses(values, weights, group_by_leaf(forest.grown, leaves, 1), stretches)
+
+
+def _frozen(value: Any) -> Any:
+    """JSON's lists as the tuples that they were."""
+    if isinstance(value, dict):
+        return {key: _frozen(item) for key, item in value.items()}
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _labels_to_json(labels: np.ndarray) -> dict[str, Any]:
+    is_plain = all(isinstance(label, str | int | float | np.number) for label in labels.tolist())
+    values = labels if is_plain and labels.dtype.kind not in "Mm" else labels.astype(str)
+    kind = labels.dtype.kind if labels.dtype.kind in "US" else labels.dtype.str
+    return {"type": kind, "values": values.tolist()}
+
+
+def _labels_from_json(entry: dict[str, Any]) -> np.ndarray:
+    kind = np.dtype(entry["type"])
+    require(kind.itemsize <= 16 and kind.kind != "V", "its classes have an unknown type")
+    labels = np.array(entry["values"], kind)
+    require(labels.ndim == 1 and 0 < len(labels) <= limits.MAX_CLASSES, "its classes are no list")
+    return labels
