@@ -26,13 +26,16 @@ from tests.spatial.landscapes import (
     raster_layer,
     write_raster,
 )
+from weald.data.rasters.raster import Window
 from weald.data.rasters.styles import MapFile, class_colours, class_map, read_classes
+from weald.data.rasters.writing import encode_tile, write_cog, write_mosaic
 from weald.errors import WealdError
 from weald.spatial.extraction import extract
 from weald.spatial.grids import choose_grid
-from weald.spatial.layers import open_layer
+from weald.spatial.layers import Recipe, open_layer
 from weald.spatial.mapping import write_map
 from weald.spatial.masks import open_mask
+from weald.spatial.tiling.store import TileResult, TileStore
 
 
 def copy_values(values):
@@ -267,3 +270,34 @@ def test_a_full_disk_at_any_stage_leaves_the_old_map(tmp_path):
     assert printed.stdout.count("Cannot write map.tif") == 5
     assert printed.stdout.endswith("[]\n"), "a map of rasters imports no vector library"
     assert {file.name for file in tmp_path.iterdir()} == {"r.tif", "map.tif"}
+
+
+def test_odd_paths(tmp_path):
+    folder = tmp_path / "Forêt #1 & wow! 100%"
+    folder.mkdir()
+    write_raster(tmp_path / "r.tif", np.uint8([[1, 2]])).rename(folder / "a b;é.TIF")
+    layer = open_layer(Recipe("raster", "r", str(folder / "a b;é.TIF")))
+    map_of(layer, class_map(folder / "carte #2!.tif", {1: "a", 2: "b"}))
+    assert read_classes(folder / "carte #2!.tif") == {1: "a", 2: "b"}
+    assert read((folder / "carte #2!.tif").rename(tmp_path / "map.tif")).tolist() == [[[1, 2]]]
+
+
+def test_a_map_of_nothing_but_nodata(tmp_path):
+    layer = raster_layer(tmp_path / "r.tif", np.zeros((3, 3), np.uint8), nodata=0)
+    assert map_of(layer, tmp_path / "map.tif", compute=Stopping(AssertionError, 0)).skipped == 9
+    assert np.isnan(read(tmp_path / "map.tif")).all()
+
+
+def test_withdrawn_tiles_stop_a_copy_and_come_back(tmp_path):
+    store, window = TileStore(tmp_path / "map.tif", "digest"), Window(0, 0, 2, 2)
+    store.folder.mkdir()
+    store.save(window, TileResult([encode_tile(np.ones((1, 2, 2), np.float32))], {}))
+    style, tiles = (
+        MapFile("map.tif"),
+        [(f"{store.folder.name}/{store.image_name(window, 0)}", window)],
+    )
+    write_mosaic(tmp_path / "m.vrt", style, None, tuple(north_up())[:6], (2, 2), tiles)
+    with pytest.raises(OSError, match=r"0-0-0\.tif"), store.withdrawable() as withdraw:
+        withdraw()
+        write_cog(tmp_path / "m.vrt", tmp_path / "map.tif", style, 1)
+    assert store.has(window)

@@ -5,6 +5,7 @@ import geopandas
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import rioxarray
 import shapely
 import xarray
@@ -202,3 +203,31 @@ def test_unusable_rasters_are_explained(tmp_path):
     for name, reason in (reasons | {"absent": "no file"}).items():
         with pytest.raises(WealdError, match=reason):
             open_layer(Recipe("raster", name, str(tmp_path / f"{name}.tif")))
+
+
+@pytest.mark.filterwarnings("ignore:.* differ across bands")
+def test_selected_xarray_bands_keep_their_own_scale(tmp_path):
+    path = write_raster(tmp_path / "r.tif", np.ones((2, 2, 2), np.int16), scales=([2, 3], [0, 1]))
+    with rioxarray.open_rasterio(path) as array:
+        assert measure(open_layer(Recipe("raster", "r"), array.sel(band=2)), points((1, 1))) == 4
+
+
+def test_a_netcdf_variable_is_picked_by_name(tmp_path):
+    write_raster(tmp_path / "r.tif", np.float32([[[1, 2], [3, 4]], [[5, 6], [7, 8]]]))
+    rasterio.shutil.copy(tmp_path / "r.tif", tmp_path / "r.nc", driver="netCDF")
+    with pytest.raises(WealdError, match="Band1, Band2"):
+        open_layer(Recipe("raster", "r", str(tmp_path / "r.nc")))
+    layer = open_layer(Recipe("raster", "r", str(tmp_path / "r.nc"), "Band2"))
+    assert measure(layer, points((1.5, 0.5))) == 6
+
+
+def test_a_web_service_is_never_called(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"http://127.0.0.1:{server.getsockname()[1]}/"
+        service = f"<GDAL_WMTS><GetCapabilitiesUrl>{address}</GetCapabilitiesUrl></GDAL_WMTS>"
+        (tmp_path / "service.xml").write_text(service)
+        with rasterio.Env(GDAL_HTTP_TIMEOUT=1), pytest.raises(WealdError, match="Cannot read"):
+            open_layer(Recipe("raster", "r", str(tmp_path / "service.xml")))
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()

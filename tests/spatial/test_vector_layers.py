@@ -130,3 +130,20 @@ def test_an_overlay_gives_shapes_the_value_with_the_largest_share():
     in_degrees = geopandas.GeoSeries(in_cells(shapes), crs=UTM).to_crs(DEGREES)
     assert measure(layer, in_degrees, DEGREES).tolist() == ["clay", "sand", "sand", None, None]
     assert layer.categorical == {"zone"}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.array([3, None], "Int64"),
+        pd.array([True, None], "boolean"),
+        pd.array([2**60 + 1, None], "Int64"),
+        pd.Categorical(["00420", None]),
+        pd.to_datetime(["2024-01-31", None]),
+    ],
+)
+def test_an_overlay_takes_any_type_of_field(values):
+    layer = overlay_layer([box(0, 0, 1, 1), box(1, 0, 2, 1)], values)
+    found = measure(layer, [Point(0.5, 0.5), box(0, 0, 1.2, 1), Point(1.5, 0.5), Point(9, 9)])
+    assert found[0] == found[1] == values[0]
+    assert pd.isna(found[2:]).all()

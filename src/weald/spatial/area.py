@@ -42,7 +42,7 @@ def sample_area(
         return tile.pick((rows + window.row) * grid.width + columns + window.column)
 
     patches: dict[Window, np.ndarray] = {}
-    with small_cache:
+    with small_cache():
         for _ in range(_ROUNDS):  # Where most of the grid is nodata, probe again.
             windows = [window for window in _patches(grid, random) if window not in patches]
             found = parallel_map(valid_cells, windows, resolve_threads(threads))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from weald import progress
+from weald.data.rasters.raster import Band
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.spatial.crs import check_declared, crs_name, to_wkt
@@ -61,7 +62,7 @@ class TileValues:
 
 def extract_tile(layers: Sequence[Layer], tile: Tile, skip_nodata: bool = True) -> TileValues:
     """Rasters go first, so that no distance is measured from a cell that will be skipped."""
-    bands = {}
+    bands: dict[str, Band] = {}
     for layer in layers:
         if layer.recipe.kind == "raster":
             bands.update(zip(layer.variables, layer.on_tile(tile), strict=True))

@@ -73,7 +73,7 @@ class Grid:
         """The fractional rows and columns of points in any CRS."""
         x, y = points.coordinates(self.crs)
         rows, columns = self.locate(x + self.turns(x), y)
-        return snapped(rows), snapped(columns)
+        return _snapped(rows), _snapped(columns)
 
     def holds(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return (rows >= 0) & (rows < self.height) & (columns >= 0) & (columns < self.width)
@@ -117,9 +117,11 @@ class Grid:
         return int(whole[0, 0]), int(whole[1, 0])
 
 
-def snapped(positions: np.ndarray) -> np.ndarray:
-    halves = np.rint(positions * 2) / 2
-    return np.where(np.abs(positions - halves) < SNAP, halves, positions)
+def _snapped(positions: np.ndarray) -> np.ndarray:
+    """Move positions that are all but on a centre or an edge onto it, in place."""
+    halves = np.rint(positions * 2) * 0.5
+    np.copyto(positions, halves, where=np.abs(positions - halves) < SNAP)
+    return positions
 
 
 def raster_grids(layers: Sequence[Layer]) -> list[tuple[str, Grid]]:

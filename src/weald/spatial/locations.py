@@ -32,16 +32,29 @@ class Points:
             self._coordinates[crs] = reproject(*self._coordinates[self.crs], self.crs, crs)
         return self._coordinates[crs]
 
-    def part(self, index: slice | np.ndarray) -> "Points":
+    def part(self, index: np.ndarray) -> "Points":
         x, y = self._coordinates[self.crs]
         return Points(x[index], y[index], self.crs)
 
     def in_batches(self, measure: Callable[["Points"], np.ndarray], threads: int) -> np.ndarray:
         """Apply `measure` to all points, on threads and in little memory if they are many."""
-        if len(self) <= _BATCH or (threads == 1 and len(self) <= 16 * _BATCH):
+        if len(self) <= _BATCH or (threads == 1 and len(self) <= 4 * _BATCH):
             return measure(self)
-        batches = [self.part(slice(at, at + _BATCH)) for at in range(0, len(self), _BATCH)]
-        return np.concatenate(parallel_map(measure, batches, threads))
+        order = self._neighbours_together()
+        batches = np.array_split(order, len(order) // _BATCH + 1)
+        measured = np.concatenate(parallel_map(lambda i: measure(self.part(i)), batches, threads))
+        in_order = np.empty_like(measured)
+        in_order[order] = measured
+        return in_order
+
+    def _neighbours_together(self) -> np.ndarray:
+        """An order in which one search can start where the last one ended."""
+        keys = np.zeros(len(self), np.uint16)
+        for axis in self._coordinates[self.crs]:
+            low, high = np.fmin.reduce(axis), np.fmax.reduce(axis)
+            with np.errstate(all="ignore"):  # Any key will do for NaN.
+                keys = keys << 8 | ((axis - low) / (high - low) * 255).astype(np.uint8)
+        return np.argsort(keys, kind="stable")
 
     @cached_property
     def ground(self) -> np.ndarray:

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from weald.spatial.layers import Layer
 from weald.spatial.masks import Mask
 from weald.spatial.tiling.job import Compute, MapJob
 from weald.spatial.tiling.store import TileResult, TileStore
+from weald.spatial.variables.raster import RasterLayer
 from weald.version import __version__
 
 __all__ = ["Compute", "Executor", "MapResult", "write_map"]
@@ -37,16 +39,16 @@ Executor = Callable[[MapJob, list[Window], Deliver], None]
 _SECONDS_WORTH_KEEPING = 60
 
 
-@dataclass(frozen=True)
+@dataclass
 class MapResult:
-    """What became of a map's cells. `summaries` holds those of `compute`, in JSON form."""
+    """What became of a map's cells."""
 
     cells: int
-    predicted: int
-    masked: int
-    gaps: dict[str, int]
-    summaries: list[Any]
-    resumed_tiles: int
+    predicted: int = 0
+    masked: int = 0
+    gaps: Counter[str] = field(default_factory=Counter)
+    summaries: list[Any] = field(default_factory=list)
+    resumed_tiles: int = 0
 
     @property
     def skipped(self) -> int:
@@ -67,13 +69,15 @@ def write_map(
     tile_size: int | None = None,
     batch_cells: int | None = None,
     executor: Executor | None = None,
+    collect: Callable[[Any], None] | None = None,
 ) -> MapResult:
     """Write Cloud Optimized GeoTIFFs of `compute` over a grid, a tile at a time.
 
     `compute` takes the `Values` of at most `batch_cells` cells. It returns a (cells,) or
-    (cells, bands) array for each output, and a summary that JSON can hold. `fingerprint` stands
-    for all that `compute` depends on: given one, an interrupted map resumes from its finished
-    tiles, as long as neither it nor any input has changed.
+    (cells, bands) array for each output, and a summary that JSON can hold. The summaries go, in
+    a fixed order, to `collect`, or else into the result. `fingerprint` stands for all that
+    `compute` depends on: given one, an interrupted map resumes from its finished tiles, as long
+    as neither it nor any input has changed.
     """
     inputs = [*layers, mask.layer] if mask else list(layers)
     check_grid(layers, grid)
@@ -88,12 +92,15 @@ def write_map(
     windows = job.windows(tile_size)
     digest = _digest(job, inputs, windows, fingerprint)
     store = TileStore(Path(outputs[0].path).expanduser().resolve(), digest or secrets.token_hex())
-    with _tidying(store, outputs[0], resumable=digest is not None), small_cache:
-        records, resumed = _run_tiles(job, windows, store, threads, executor)
-        _assemble(
-            job, [window for window in windows if records[window]["predicted"]], store, threads
-        )
-    return _tally(grid, [records[window] for window in windows], resumed)
+    with _tidying(store, outputs[0], resumable=digest is not None), small_cache():
+        pending = [window for window in windows if not store.has(window)]
+        result = MapResult(grid.cells, resumed_tiles=len(windows) - len(pending))
+        label = "Resuming the map" if result.resumed_tiles else "Mapping"
+        with progress.step(label, sum(tile.height * tile.width for tile in pending)) as advance:
+            _run_tiles(job, pending, store, advance, threads, executor)
+        filled = _tally(windows, store, result, collect or result.summaries.append)
+        _assemble(job, filled, store, threads)
+    return result
 
 
 def _digest(
@@ -143,55 +150,63 @@ def _tidying(store: TileStore, output: MapFile, resumable: bool) -> Iterator[Non
 
 
 def _run_tiles(
-    job: MapJob, windows: list[Window], store: TileStore, threads: int, executor: Executor | None
-) -> tuple[dict[Window, Any], int]:
-    records = {window: record for window in windows if (record := store.load(window))}
-    resumed = len(records)
-    pending = [window for window in windows if window not in records]
-    label = "Resuming the map" if resumed else "Mapping"
+    job: MapJob,
+    windows: list[Window],
+    store: TileStore,
+    advance: progress.Advance,
+    threads: int,
+    executor: Executor | None,
+) -> None:
     stopped = threading.Event()
-    with progress.step(label, sum(window.height * window.width for window in pending)) as advance:
 
-        def advance_unless_stopped(cells: int) -> None:
-            if stopped.is_set():
-                raise CancelledError
-            advance(cells)
+    def advance_unless_stopped(cells: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        advance(cells)
 
-        def run_here(window: Window) -> None:
-            with suppress(CancelledError):  # What stopped the run is raised in its own thread.
-                records[window] = store.save(window, job.run(window, advance_unless_stopped))
+    def run_here(window: Window) -> None:
+        with suppress(CancelledError):  # What stopped the run is raised in its own thread.
+            store.save(window, job.run(window, advance_unless_stopped))
 
-        def deliver(window: Window, result: TileResult) -> None:
-            records[window] = store.save(window, result)
-            advance(window.height * window.width)
+    def deliver(window: Window, result: TileResult) -> None:
+        store.save(window, result)
+        advance(window.height * window.width)
 
-        if executor is None:
-            parallel_map(run_here, pending, threads, cancel=stopped.set)
-        else:
-            executor(job, pending, deliver)
-    return records, resumed
+    if executor is None:
+        parallel_map(run_here, windows, threads, cancel=stopped.set)
+    else:
+        executor(job, windows, deliver)
+
+
+def _tally(
+    windows: list[Window], store: TileStore, result: MapResult, collect: Callable[[Any], None]
+) -> list[Window]:
+    """Add up the tiles' figures in a fixed order, and return the tiles that have any cell."""
+    filled = []
+    for window in windows:
+        record = store.record(window)
+        result.predicted += record["predicted"]
+        result.masked += record["masked"]
+        result.gaps.update(record["gaps"])
+        for summary in record["summaries"]:
+            collect(summary)
+        if record["predicted"]:
+            filled.append(window)
+    return filled
 
 
 def _assemble(job: MapJob, filled: list[Window], store: TileStore, threads: int) -> None:
     grid = job.grid
+    for layer in job.layers:
+        if isinstance(layer, RasterLayer):
+            layer.raster.release()
     with progress.step("Writing", len(job.outputs)) as advance, ExitStack() as drafts:
         for index, output in enumerate(job.outputs):
             mosaic = store.folder / f"{index}.vrt"
             tiles = ((store.image_name(window, index), window) for window in filled)
             write_mosaic(mosaic, output, grid.crs, grid.transform, (grid.height, grid.width), tiles)
-            write_cog(mosaic, drafts.enter_context(replacing(output.path)), output, threads)
+            copy = partial(write_cog, mosaic, style=output, threads=threads)
+            draft = drafts.enter_context(replacing(output.path))
+            with store.withdrawable() as withdraw:
+                parallel_map(copy, [draft], 1, cancel=withdraw)
             advance(1)
-
-
-def _tally(grid: Grid, records: list[dict[str, Any]], resumed: int) -> MapResult:
-    gaps: Counter[str] = Counter()
-    for record in records:
-        gaps.update(record["gaps"])
-    return MapResult(
-        cells=grid.cells,
-        predicted=sum(record["predicted"] for record in records),
-        masked=sum(record["masked"] for record in records),
-        gaps=dict(gaps),
-        summaries=[summary for record in records for summary in record["summaries"]],
-        resumed_tiles=resumed,
-    )

@@ -91,17 +91,13 @@ class ArrayRaster(Raster):
     def _codings(self, array: Any) -> list[BandCoding]:
         """xarray leaves these attributes on an array only while they are still to be applied."""
         count = array.size // (self.height * self.width)
-        attributes = array.attrs
-        scales = np.ravel(attributes.get("scales", attributes.get("scale_factor", 1.0)))
-        offsets = np.ravel(attributes.get("offsets", attributes.get("add_offset", 0.0)))
-        if not {len(scales), len(offsets)} <= {1, count}:
-            raise WealdError(
-                f"The scales and offsets of {self.label} are not one for each band. "
-                "Open it with mask_and_scale=True, or correct those attributes."
-            )
         dtype, nodata = self._real_type(array.dtype.name), array.rio.nodata
-        pairs = zip(np.resize(scales, count), np.resize(offsets, count), strict=True)
-        return [BandCoding(dtype, None if nodata is None else float(nodata), *p) for p in pairs]
+        scales = _per_band(array, "scales", array.attrs.get("scale_factor", 1.0), count)
+        offsets = _per_band(array, "offsets", array.attrs.get("add_offset", 0.0), count)
+        return [
+            BandCoding(dtype, None if nodata is None else float(nodata), scale, offset)
+            for scale, offset in zip(scales, offsets, strict=True)
+        ]
 
     def _read_stored(self, window: Window) -> list[Band]:
         row, column, height, width = window
@@ -110,3 +106,17 @@ class ArrayRaster(Raster):
             cells = array.variable[..., row : row + height, column : column + width]
             planes.extend(np.array(cells.to_numpy()).reshape(-1, height, width))
         return [Band(plane, None) for plane in planes[self._bands]]
+
+
+def _per_band(array: Any, attribute: str, shared: float, count: int) -> np.ndarray:
+    """rioxarray lists these for all of a file's bands, even after some have been selected."""
+    if attribute not in array.attrs:
+        return np.full(count, shared, np.float64)
+    listed = np.asarray(array.attrs[attribute], np.float64)
+    bands = np.ravel(array.coords.get("band", np.arange(1, len(listed) + 1)))
+    if len(bands) != count or not np.isin(bands, np.arange(1, len(listed) + 1)).all():
+        raise WealdError(
+            f"The xarray object's '{attribute}' attribute does not match its bands. "
+            "Apply it to the values, and remove it."
+        )
+    return listed[bands.astype(int) - 1]

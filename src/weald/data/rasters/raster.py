@@ -93,6 +93,9 @@ class Raster(ABC):
                 plane[missing] = np.nan
         return floats
 
+    def release(self) -> None:  # noqa: B027 - most rasters hold nothing
+        """Close idle files. The next read opens them again."""
+
     @abstractmethod
     def _read_stored(self, window: Window) -> list[Band]: ...
 

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,14 @@ from weald.data.rasters.raster import Band, BandCoding, Raster, Window
 from weald.data.sources import existing_source, is_path
 from weald.errors import WealdError
 
-_CACHE_BYTES = 32 * 2**20
-_SERVICES = {"DAAS", "EEDAI", "NGW", "OGCAPI", "PLMOSAIC", "STACIT", "WCS", "WMS", "WMTS"}
-_OFFLINE = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none"}
+_SERVICES = (
+    *("DAAS", "EEDAI", "HTTP", "NGW", "OGCAPI", "PLMOSAIC", "PLSCENES"),
+    *("STACIT", "STACTA", "WCS", "WMS", "WMTS"),
+)
+_OPTIONS = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "none", "VRT_NUM_THREADS": "1"}
+
+_cache_lock = threading.Lock()
+_cache_sizes: list[int] = []  # The process's own setting, and each request now in force.
 
 
 def open_raster(source: Any, part: str | None = None) -> Raster:
@@ -33,30 +39,25 @@ def open_raster(source: Any, part: str | None = None) -> Raster:
     return FileRaster(path, part or own_part)
 
 
-class _SmallCache:
-    """While any thread is inside, GDAL's block cache is small. Its default is 5% of memory."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._former = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._former = get_gdal_config("GDAL_CACHEMAX")
-                if "GDAL_CACHEMAX" not in os.environ:
-                    set_gdal_config("GDAL_CACHEMAX", _CACHE_BYTES)
-            self._users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                set_gdal_config("GDAL_CACHEMAX", self._former)
-
-
-small_cache = _SmallCache()
+@contextmanager
+def small_cache(size: int = 32 * 2**20) -> Iterator[None]:
+    """Hold GDAL's block cache, by default 5% of memory, to the least size that any thread asks."""
+    if "GDAL_CACHEMAX" in os.environ:
+        yield
+        return
+    with _cache_lock:
+        if not _cache_sizes:
+            _cache_sizes.append(get_gdal_config("GDAL_CACHEMAX"))
+        _cache_sizes.append(size)
+        set_gdal_config("GDAL_CACHEMAX", min(_cache_sizes))
+    try:
+        yield
+    finally:
+        with _cache_lock:
+            _cache_sizes.remove(size)
+            set_gdal_config("GDAL_CACHEMAX", min(_cache_sizes))
+            if len(_cache_sizes) == 1:
+                _cache_sizes.clear()
 
 
 def gdal_reason(error: BaseException) -> str:
@@ -79,12 +80,15 @@ class FileRaster(Raster):
                 self.files = self._local_files(dataset)
                 if not dataset.count:
                     self._name, part = self._subdataset(dataset, part), None
-                    self._idle = {}
+                    self.release()
             with self._handle() as dataset:
                 self._describe(dataset, self._choose_bands(dataset, part))
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_idle": {}}
+
+    def release(self) -> None:
+        self._idle = {}
 
     def _describe(self, dataset: Any, bands: list[int]) -> None:
         if dataset.transform.is_degenerate or (dataset.transform.is_identity and not dataset.crs):
@@ -128,11 +132,11 @@ class FileRaster(Raster):
 
     def _local_files(self, dataset: Any, depth: int = 0) -> tuple[Path, ...]:
         names = dataset.files
-        if dataset.driver in _SERVICES or any(map(_is_remote, names)):
+        if any(map(_is_remote, names)):
             raise WealdError(f"{self.label} reads its cells from a network. Use a local copy.")
         files = [Path(name) for name in names]
         for mosaic in [file for file in files[1:] if file.suffix.lower() == ".vrt" and depth < 8]:
-            with rasterio.open(mosaic) as inner:
+            with _open(str(mosaic)) as inner:
                 files += self._local_files(inner, depth + 1)
         return tuple(dict.fromkeys(files))
 
@@ -153,11 +157,11 @@ class FileRaster(Raster):
     def _handle(self) -> Iterator[Any]:
         idle = self._idle.setdefault(os.getpid(), [])
         try:
-            with rasterio.Env(**_OFFLINE):
+            with rasterio.Env(**_OPTIONS):
                 try:
                     dataset = idle.pop()
                 except IndexError:
-                    dataset = rasterio.open(self._name)
+                    dataset = _open(self._name)
                 yield dataset
         except RasterioError as error:
             raise WealdError(
@@ -165,6 +169,18 @@ class FileRaster(Raster):
                 "Check that it is a raster, and a complete copy."
             ) from error
         idle.append(dataset)
+
+
+def _open(name: str) -> Any:
+    # Unlike `rasterio.open`, this takes a list of drivers.
+    return rasterio.DatasetReader(name, driver=_file_drivers(), sharing=False)
+
+
+@cache
+def _file_drivers() -> list[str]:
+    """Some small files describe a web service, which its driver calls as soon as it opens them."""
+    with rasterio.Env() as gdal:
+        return [driver for driver in gdal.drivers() if driver not in _SERVICES]
 
 
 def _mask_source(band: int, flags: list[list[MaskFlags]]) -> int | None:

@@ -16,6 +16,15 @@ from weald.data.rasters.raster import Transform, Window
 from weald.data.rasters.reading import gdal_reason, small_cache
 from weald.data.rasters.styles import CLASS_TAG, MapFile, add_colour_table, legend, xml_text
 
+# GDAL's defaults let its buffers and its open tiles grow with the map.
+_COPY_SETTINGS = {
+    "GDAL_MAX_DATASET_POOL_SIZE": 4,
+    "GDAL_OVR_CHUNK_MAX_SIZE": 2**21,
+    "GDAL_SWATH_SIZE": 2**21,
+    "VRT_NUM_THREADS": 1,
+    "ZSTD_LEVEL_OVERVIEW": 1,
+}
+
 
 def encode_tile(cells: np.ndarray) -> bytes:
     """(bands, rows, columns) as a plain TIFF, compressed for speed: it is read only once."""
@@ -91,17 +100,19 @@ def _add_source(band: Element, name: str, window: Window) -> None:
 
 def write_cog(mosaic: Path, path: Path, style: MapFile, threads: int) -> None:
     """Copy a mosaic to a COG with overviews. Raises OSError unless the whole file was written."""
+    side = 512 if len(style.bands) <= 4 else 256 if len(style.bands) <= 64 else 128
+    block_bytes = side * side * len(style.bands) * np.dtype(style.dtype).itemsize
     options = {
         "COMPRESS": "DEFLATE",  # The one codec that every GIS reads.
         "LEVEL": 1,
         "PREDICTOR": "NO" if style.classes else "YES",
-        "BLOCKSIZE": 512 if len(style.bands) <= 8 else 256 if len(style.bands) <= 64 else 128,
+        "BLOCKSIZE": side,
         "BIGTIFF": "IF_SAFER",
         "OVERVIEW_RESAMPLING": "NEAREST" if style.classes else style.resampling.upper(),
         "NUM_THREADS": threads,
     }
     try:
-        with small_cache, rasterio.Env(ZSTD_LEVEL_OVERVIEW=1):
+        with small_cache(8 * 2**20 + block_bytes), rasterio.Env(**_COPY_SETTINGS):
             rasterio.shutil.copy(mosaic, path, driver="COG", **options)
             _check_complete(path)
     except (RasterioError, CPLE_BaseError, SystemError) as error:

@@ -45,7 +45,7 @@ class MapJob:
         tile = Tile(self.grid, window)
         cells = tile.size
         figures: dict[str, Any] = {"predicted": 0, "gaps": {}, "summaries": []}
-        with small_cache:
+        with small_cache():
             if self.mask is not None:
                 tile = tile.narrowed(self.mask.keeps(tile))
             figures["masked"] = cells - tile.size

@@ -4,6 +4,8 @@ import json
 import os
 import shutil
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,26 +28,44 @@ class TileStore:
         self._prefix = f".weald-tiles-{zlib.crc32(os.fsencode(target.name)):08x}-"
         self.folder = target.with_name(self._prefix + digest[:24])
 
-    def save(self, window: Window, result: TileResult) -> dict[str, Any]:
-        """Store a tile and return its record. The record goes last, and vouches for the images."""
+    def save(self, window: Window, result: TileResult) -> None:
+        """The record of a tile's figures goes last, and vouches for its images."""
         for output, image in enumerate(result.images):
             (self.folder / self.image_name(window, output)).write_bytes(image)
         record = {"checksums": list(map(zlib.crc32, result.images)), **result.figures}
         text = json.dumps(record, default=lambda value: value.tolist())
         self._record_path(window).write_text(text, encoding="ascii")
-        return json.loads(text)
 
-    def load(self, window: Window) -> dict[str, Any] | None:
-        """The record of a tile that an earlier run finished, if all of it reached the disk."""
+    def record(self, window: Window) -> dict[str, Any]:
+        return json.loads(self._record_path(window).read_bytes())
+
+    def has(self, window: Window) -> bool:
+        """Whether an earlier run finished this tile, and all of it reached the disk."""
         try:
-            record = json.loads(self._record_path(window).read_bytes())
-            for output, checksum in enumerate(record["checksums"]):
-                image = self.folder / self.image_name(window, output)
-                if zlib.crc32(image.read_bytes()) != checksum:
-                    return None
+            return all(
+                zlib.crc32((self.folder / self.image_name(window, output)).read_bytes()) == checksum
+                for output, checksum in enumerate(self.record(window)["checksums"])
+            )
         except (OSError, ValueError):
-            return None
-        return record
+            return False
+
+    @contextmanager
+    def withdrawable(self) -> Iterator[Callable[[], None]]:
+        """Yield a function that hides the tiles until the block ends, so that their reader fails.
+
+        Nothing else can stop GDAL in the middle of a copy.
+        """
+        hidden = self.folder.with_name(f"{self.folder.name}-hidden")
+
+        def withdraw() -> None:
+            with suppress(OSError):  # Where open files pin their folder, the copy runs on.
+                self.folder.rename(hidden)
+
+        try:
+            yield withdraw
+        finally:
+            if hidden.exists():
+                hidden.rename(self.folder)
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

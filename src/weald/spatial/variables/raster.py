@@ -27,13 +27,13 @@ class RasterLayer(Layer):
         from weald.spatial.variables.sampling import sample
 
         rows, columns = self.grid.positions(points)
-        with small_cache:
+        with small_cache():
             return list(sample(self.raster, rows, columns, self._is_categorical, threads))
 
     def over_shapes(self, shapes: "Shapes", threads: int = 1) -> list[np.ndarray]:
         from weald.spatial.variables.summaries import summarise_cells, summarise_points
 
-        with small_cache:
+        with small_cache():
             if shapes.dimension:
                 found = summarise_cells(
                     self.raster, self.grid, shapes, self._is_categorical, threads

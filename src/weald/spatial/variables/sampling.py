@@ -52,13 +52,13 @@ def _reads(
     """Group positions by chunk where they are dense, and by block where they are sparse."""
     if not len(members):
         return
-    # Going by the first cell with weight, a group reaches past two sides of its chunk, not four.
-    first_rows, first_columns = ((axis[members] - reach).astype(int) for axis in (rows, columns))
+    rows, columns = rows[members], columns[members]
     height, width = chunk_shape(raster)
-    area = (np.ptp(first_rows) + 1) * (np.ptp(first_columns) + 1)
-    if area <= min(height * width * 2, 16 * len(members)):
+    if (np.ptp(rows) + 1) * (np.ptp(columns) + 1) <= min(2 * height * width, 16 * len(members)):
         yield members
         return
+    # Going by the first cell with weight, a group reaches past two sides of its chunk, not four.
+    first_rows, first_columns = ((axis - reach).astype(int) for axis in (rows, columns))
     for chunk in grouped(first_rows // height, first_columns // width):
         blocks = first_rows[chunk] // raster.block[0], first_columns[chunk] // raster.block[1]
         count = (np.ptp(blocks[0]) + 1) * (np.ptp(blocks[1]) + 1)
@@ -85,27 +85,25 @@ def _interpolate(
         whole_row, whole_column = int(rows[member]), int(columns[member])
         down, across = rows[member] - whole_row - 0.5, columns[member] - whole_column - 0.5
         row, column = whole_row - top, whole_column - left
-        next_row = row + (1 if down > 0 else -1)
-        next_column = column + (1 if across > 0 else -1)
-        down, across = abs(down), abs(across)
-        has_row = down > 0 and 0 <= next_row < height
-        has_column = across > 0 and 0 <= next_column < width
+        # A neighbour that is off the raster, or has no weight, is stood in for with weight 0.
+        next_row = min(max(row + (down > 0) - (down < 0), 0), height - 1)
+        next_column = min(max(column + (across > 0) - (across < 0), 0), width - 1)
+        down, across = abs(down) * (next_row != row), abs(across) * (next_column != column)
+        i, j, at = np.uint64(row), np.uint64(column), np.uint64(member)
+        next_i, next_j = np.uint64(next_row), np.uint64(next_column)
         for band in range(bands):
-            own = np.float64(cells[band, row, column])
+            own = np.float64(cells[band, i, j])
             if nearest[band]:
-                values[band, member] = own
+                values[band, at] = own
                 continue
             # Summing differences keeps a flat raster's value exact.
             weights, change = (1 - down) * (1 - across), 0.0
-            for corner in range(1, 4):
-                if (corner & 1 and not has_column) or (corner & 2 and not has_row):
-                    continue
-                value = cells[
-                    band, next_row if corner & 2 else row, next_column if corner & 1 else column
-                ]
+            for value, weight in (
+                (cells[band, i, next_j], (1 - down) * across),
+                (cells[band, next_i, j], down * (1 - across)),
+                (cells[band, next_i, next_j], down * across),
+            ):
                 if not np.isnan(value):
-                    weight = down if corner & 2 else 1 - down
-                    weight *= across if corner & 1 else 1 - across
                     weights += weight
                     change += weight * (value - own)
-            values[band, member] = own + change / weights
+            values[band, at] = own + change / weights
