@@ -1,5 +1,7 @@
 """The spatial figures against the truth, which generated landscapes can tell."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,3 +77,19 @@ def test_a_class_found_in_one_area_only_is_named():
         [],
     )
     assert "“bog” is not validated in space" in repr(found)
+
+
+def test_intervals_cover_unseen_areas_of_california(shared_data):
+    houses = pd.read_csv(shared_data / "spatial" / "california_housing" / "housing.csv")
+    places, y = houses[["longitude", "latitude"]].to_numpy(), houses.pop("median_house_value")
+    everywhere = training_set(houses, y.astype(float))
+    blocks = (places // 0.5).astype(int) @ [1, 2] % 4  # Half-degree squares, in four sets.
+    inside = []
+    for block in range(4):
+        seen = blocks != block
+        rows = {"matrix": everywhere.matrix[seen], "y": everywhere.y[seen]}
+        data = replace(everywhere, **rows, locations=places[seen], crs=4326)
+        forest = assessed(data, {"n_trees": 20, "min_samples_leaf": 5}, interval=True).forest
+        low, high = predict_interval(forest, everywhere.matrix[~seen]).T
+        inside.extend((low <= y[~seen]) & (y[~seen] <= high))
+    assert np.mean(inside) == pytest.approx(0.9, abs=0.03)

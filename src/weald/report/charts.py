@@ -60,7 +60,7 @@ def out_of_bag_curve(curve: list[Record], shares: bool) -> Chart:
     with _axes((_WIDTH, 2.8), "Trees", "Misclassified" if shares else "Mean squared error") as axes:
         axes.plot(trees, single, color=GREY, linewidth=1.2)
         axes.plot(trees, forest, color=COLOURS[0], linewidth=2, marker="o", markevery=[-1])
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         if shares:
             axes.yaxis.set_major_formatter(_percent_tick)

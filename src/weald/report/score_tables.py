@@ -79,7 +79,7 @@ def by_class(found: Diagnostics, test: str) -> Table | None:
     untested = set(score.get("not_validated", ()))
     rows = [
         [
-            record["class"] + (" †" if record["class"] in untested else ""),
+            record["class"] + ("\N{NO-BREAK SPACE}†" if record["class"] in untested else ""),
             *(spell(record[key]) for key, (_, spell) in _CLASS_FIGURES.items()),
         ]
         for record in score["classes"][:MOST_CLASSES]
@@ -155,6 +155,8 @@ def intervals(found: Diagnostics) -> Table | None:
         return None
     rows = [[TEST_NAMES[test], percent(held)] for test, held in found.intervals["coverage"].items()]
     note = f"Calibrated on {found.intervals['calibration']}, never on the rows being tested."
+    if by_fold := found.intervals["by_fold"]:
+        note += f" Single folds range from {percent(min(by_fold))} to {percent(max(by_fold))}."
     if found.intervals["width"] is not None:
         note += (
             f" On the held-out rows they are {number(found.intervals['width'])} wide on average."

@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.spatial import cKDTree
 
+from weald.engine.threads import parallel_map
 from weald.errors import WealdError
 from weald.spatial.earth import ground_positions
 from weald.spatial.hull import sample_hull
@@ -53,6 +54,7 @@ def spatial_folds(
     groups: np.ndarray | None = None,
     count: int = 5,
     seed: int | None = 0,
+    threads: int = 1,
 ) -> SpatialFolds:
     """Choose `count` folds for (x, y) `locations`, to match predictions at the points of `area`.
 
@@ -72,7 +74,7 @@ def spatial_folds(
     targets = ground_positions(area[:, 0], area[:, 1], crs)
     targets = targets[np.isfinite(targets).all(axis=1)]
 
-    search = _Search(points[placed], placed_units, targets, count, rng)
+    search = _Search(points[placed], placed_units, targets, count, rng, threads)
     best = search.best()
     unit_folds = np.full(units.max() + 1, UNPLACED)
     unit_folds[unit_names] = best.folds
@@ -99,8 +101,9 @@ class _Search:
         targets: np.ndarray,
         count: int,
         rng: np.random.Generator,
+        threads: int,
     ) -> None:
-        self.points, self.units, self.count = points, units, count
+        self.points, self.units, self.count, self.threads = points, units, count, threads
         self.sizes = np.bincount(units)
         self.centres = _centres(points, units)
         self.along = _along_main_axis(self.centres)
@@ -131,11 +134,13 @@ class _Search:
         row_per_site = np.empty(sites.max() + 1, dtype=np.intp)
         row_per_site[sites[self.units]] = np.arange(len(self.points))
         sample = np.union1d(self.shuffled[:_MOST_SEARCH_ROWS], row_per_site)
-        candidates = [
-            self._judge(folds, int(clusters.max()) + 1, sample)
-            for clusters in _ward_cuts(_centres(self.centres, sites), self.count)
-            if (folds := self._merge(clusters[sites])) is not None
-        ]
+
+        def try_cut(clusters: np.ndarray) -> _Candidate | None:
+            folds = self._merge(clusters[sites])
+            return None if folds is None else self._judge(folds, int(clusters.max()) + 1, sample)
+
+        cuts = list(_ward_cuts(_centres(self.centres, sites), self.count))
+        candidates = list(filter(None, parallel_map(try_cut, cuts, self.threads)))
         if not candidates:
             return []
         winner = min(candidates, key=lambda candidate: candidate.mismatch)
@@ -147,7 +152,7 @@ class _Search:
         order = np.argsort(_centres(self.along[:, None], clusters)[:, 0], kind="stable")
         is_large = sizes[order] > sizes.sum() / self.count
         large, small = order[is_large], order[~is_large]
-        folds = np.empty(len(sizes), dtype=np.intp)
+        folds = np.empty(len(sizes), dtype=np.min_scalar_type(self.count))
         folds[large] = np.arange(len(large))
         folds[small] = len(large) + np.arange(len(small)) % (self.count - len(large))
         filled = np.bincount(folds, weights=sizes, minlength=self.count)
@@ -161,11 +166,14 @@ class _Search:
         """Measure how far the probe rows lie from the nearest of `rows` in another fold."""
         points, point_folds = self.points[rows], folds[self.units[rows]]
         probes, probe_folds = self.points[self.probes], folds[self.units[self.probes]]
-        nearest = np.full(len(probes), np.inf)
-        for fold in range(self.count):
-            others = probe_folds != fold
-            found = _tree(points[point_folds == fold]).query(probes[others])[0]
-            nearest[others] = np.minimum(nearest[others], found)
+
+        def distances_to(fold: int) -> np.ndarray:
+            others, found = probe_folds != fold, np.full(len(probes), np.inf)
+            found[others] = _tree(points[point_folds == fold]).query(probes[others])[0]
+            return found
+
+        threads = self.threads if len(points) == len(self.points) > _MOST_SEARCH_ROWS else 1
+        nearest = np.min(parallel_map(distances_to, range(self.count), threads), axis=0)
         distances = np.quantile(nearest, _LEVELS)
         return _Candidate(folds, clusters, distances, np.abs(distances - self.wanted).mean())
 

@@ -25,6 +25,7 @@ def validate_spatially(bench: Bench, run: Run) -> tuple[Trial, Record] | None:
                 groups=data.groups,
                 count=int(np.clip(data.unit_count, 2, FOLDS)),
                 seed=settings.seed,
+                threads=bench.threads,
             )
     except TooFewPlacesError:
         return None
