@@ -14,7 +14,7 @@ from weald.analysis.diagnostics.wording import (
     quoted,
 )
 
-_WIDE_GAP = 0.1
+_WIDE_GAP = 0.05
 _FAR_BEYOND_FOLDS = 2
 _WEAK_SKILL = 0.1
 _GIVEAWAY_SKILL = 0.95
@@ -115,7 +115,9 @@ def _spatial_gap(found: Diagnostics) -> Iterator[str]:
     spatial, random = found.spatial_validation, found.validation or found.oob
     if spatial is None or random is None or spatial["clusters"] is None:
         return
-    if (skill(random) or 0) - (skill(spatial) or 0) > _WIDE_GAP:
+    # A small hold-out can be lucky, so the out-of-bag score must show the gap too.
+    at_random = min(skill(score) or 0 for score in (random, found.oob or random))
+    if at_random - (skill(spatial) or 0) > _WIDE_GAP:
         before, after = merit(random), merit(spatial)
         fall = f"R² falls from {fixed(before, 2)} to {fixed(after, 2)}"
         if found.classes is not None:

@@ -16,7 +16,8 @@ COVERAGE = 0.9
 
 def calibrate_intervals(bench: Bench, run: Run, spatial: Trial | None) -> tuple[Forest, Record]:
     """The forest with its intervals calibrated, and their coverage in each test."""
-    forest, coverage, by_fold, width = run.forest, {}, [], None
+    forest, coverage, width = run.forest, {}, None
+    by_fold: list[float] = []
     pooled = run.trial if run.trained.all() else None
     if basis := spatial or pooled:
         assert basis.conformity is not None
