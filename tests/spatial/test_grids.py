@@ -1,3 +1,8 @@
+import os
+import socket
+import subprocess
+import sys
+
 import geopandas
 import numpy as np
 import pytest
@@ -136,3 +141,24 @@ def test_the_area_sample_spreads_over_valid_cells(tmp_path, side):
     assert (sample.x.mean() - WEST) / (30 * side) == pytest.approx(1 / 3, abs=0.06)
     assert sample.equals(sample_area([layer], 500, seed=1, threads=1))
     assert sample_area([distance_layer([shapely.Point(0, 0)])]) is None
+
+
+def test_no_datum_grid_is_downloaded(tmp_path):
+    script = (
+        "import numpy, pyproj; from weald.spatial.crs import reproject, to_wkt;"
+        "x, y = reproject(numpy.array([-100.]), numpy.array([40.]), to_wkt(4267), to_wkt(4269));"
+        "print(round(x[0], 2), pyproj.network.is_network_enabled())"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        environment = os.environ | {
+            "PROJ_NETWORK": "ON",
+            "PROJ_NETWORK_ENDPOINT": f"http://127.0.0.1:{server.getsockname()[1]}",
+            "PROJ_USER_WRITABLE_DIRECTORY": str(tmp_path),
+        }
+        printed = subprocess.check_output(
+            [sys.executable, "-c", script], env=environment, timeout=60
+        )
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+    assert printed.split() == [b"-100.0", b"True"]

@@ -1,7 +1,8 @@
 """Coordinate reference systems. Each travels as WKT text, or None where there is none."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -55,10 +56,24 @@ def reproject(
         return x, y
     # pyproj takes an array of one element for a scalar.
     given = (x, y) if len(x) > 1 else (x.tolist(), y.tolist())
-    x, y = map(np.asarray, _transformer(source, target).transform(*given))
+    with _offline():
+        x, y = map(np.asarray, _transformer(source, target).transform(*given))
     failed = ~(np.isfinite(x) & np.isfinite(y))
     x[failed] = y[failed] = np.nan
     return x, y
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    """Some installations, conda's among them, let PROJ download datum grids as it goes."""
+    from pyproj import network
+
+    enabled = network.is_network_enabled()
+    network.set_network_enabled(False)
+    try:
+        yield
+    finally:
+        network.set_network_enabled(enabled)
 
 
 @lru_cache(maxsize=64)
