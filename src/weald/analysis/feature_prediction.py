@@ -1,0 +1,112 @@
+"""Predict the rows of a table or a vector layer, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weald.analysis import output_columns
+from weald.analysis.constants import constant_columns
+from weald.analysis.inputs import reading_options
+from weald.analysis.measuring import measure, require_locations
+from weald.analysis.options import InputOptions
+from weald.analysis.predictor import Predictor
+from weald.analysis.summary import PredictionSummary, batch_figures
+from weald.analysis.supply import Supply
+from weald.data.columns import as_numbers, find_column
+from weald.data.features import iter_features
+from weald.data.sources import source_name
+from weald.errors import WealdError
+from weald.spatial.extraction import check_layers
+
+_BATCH_ROWS = 250_000
+_BATCH_VALUES = 2**24
+
+
+class FeaturePrediction:
+    """Yields the input's batches with their results, and fills `summary` as it goes."""
+
+    def __init__(
+        self, predictor: Predictor, supply: Supply, source: Any, options: InputOptions, threads: int
+    ) -> None:
+        model = self._model = predictor.model
+        self._predictor, self._supply, self._source = predictor, supply, source
+        self._threads = threads
+        self._options = replace(options, xy=options.xy or model.xy) if supply.layers else options
+        schema = model.forest.schema
+        self._levels = dict(zip(schema.names, schema.categories, strict=True))
+        self._constants = constant_columns(schema, supply.constants)
+        self._overlap_errors: list[WealdError | None] = []
+        self.summary = PredictionSummary("rows", supply.origins(), model.ranges)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        fields = self._supply.fields
+        width = len(self._levels) + len(self._predictor.class_names)
+        for batch in iter_features(
+            self._source,
+            **reading_options(self._options, self._source),
+            text_columns=[column for name, column in fields.items() if self._is_text(name)],
+            batch_rows=min(_BATCH_ROWS, max(1, _BATCH_VALUES // width)),
+        ):
+            yield self._predict(batch)
+        # Part of a large input may well lie beside the layers, but not all of it.
+        if self._overlap_errors and all(self._overlap_errors):
+            raise self._overlap_errors[0]  # type: ignore[misc]
+
+    def _is_text(self, name: str) -> bool:
+        """Whole-number codes match in any type, so their columns may keep the file's own."""
+        is_vector = name not in self._levels
+        return is_vector or not all(level.isdigit() for level in self._levels[name] or ())
+
+    def _predict(self, batch: pd.DataFrame) -> pd.DataFrame:
+        columns = {name: self._field(batch, name) for name in self._supply.fields}
+        self._check_layers(batch)
+        measured = measure(self._supply.layers, batch, self._model.nodata, self._threads)
+        columns |= measured.columns
+        kept = ~measured.skipped
+        if not kept.all():
+            columns = {name: column[kept] for name, column in columns.items()}
+        matrix, new = self._predictor.encode(columns | self._constants, np.count_nonzero(kept))
+        results = self._predictor.table(matrix, new, self._threads)
+
+        applicable = results.get(output_columns.APPLICABLE)
+        self.summary.add(batch_figures(self._model.ranges, matrix, new, applicable))
+        self.summary.total += len(batch)
+        self.summary.unlocated += int(np.count_nonzero(measured.unlocated))
+        self.summary.gaps.update(measured.gap_counts())
+
+        variables = pd.DataFrame(measured.columns, index=pd.RangeIndex(len(batch)))
+        for name, constant in self._constants.items():
+            if name not in batch.columns:
+                variables[name] = constant.iloc[0]
+        added = pd.concat([variables, output_columns.spread(results, kept)], axis=1)
+        table, self.summary.renamed = output_columns.with_columns(batch, added)
+        return table
+
+    def _field(self, batch: pd.DataFrame, name: str) -> pd.Series:
+        try:
+            column = find_column(batch, self._supply.fields[name], self._source)
+        except WealdError as error:
+            raise WealdError(
+                f"{error} The model needs {name!r}: name its column with --match {name}=COLUMN, "
+                f"or give it a value with --set {name}=VALUE."
+            ) from None
+        is_number = name in self._levels and self._levels[name] is None
+        return as_numbers(batch, column, self._source) if is_number else batch[column]
+
+    def _check_layers(self, batch: pd.DataFrame) -> None:
+        layers, label = self._supply.layers, source_name(self._source)
+        if not layers:
+            return
+        name = layers[0].variables[0]
+        remedy = f"If it holds their values already, say so as in --match {name}=COLUMN."
+        geometries = require_locations(batch, self._source, remedy)
+        check_layers(layers, geometries, label, overlap=False)
+        if all(self._overlap_errors):
+            try:
+                check_layers(layers, geometries, label)
+                self._overlap_errors.append(None)
+            except WealdError as error:
+                self._overlap_errors.append(error)

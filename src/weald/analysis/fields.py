@@ -1,0 +1,186 @@
+"""Which columns are variables, and why the others are not."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weald.analysis.options import VariableOptions
+from weald.analysis.output_columns import PREDICTED, written_by_weald
+from weald.analysis.target import Target, holds_lists
+from weald.data.columns import as_variable, find_column
+from weald.data.frames import is_located
+from weald.data.sources import describe_source
+from weald.errors import WealdError
+from weald.forest.tables import vector_width
+
+_GLIMPSE = 1000
+_WEALD_WROTE = "written by weald"
+
+
+@dataclass(frozen=True)
+class FieldChoice:
+    fields: dict[str, pd.Series]
+    unused: dict[str, str]
+    """The reason for each column that is neither a field nor the target."""
+
+
+def choose_fields(
+    table: pd.DataFrame,
+    target: Target,
+    options: VariableOptions,
+    layer_variables: Collection[str],
+    source: Any,
+) -> FieldChoice:
+    """Apply the rules for variables. The columns in `options` are spelled as in the table."""
+    if target.name in options.fields:
+        raise WealdError(f"{target.name!r} is the target, so it cannot be a --field as well.")
+    takes_all = options.all_fields or not (options.fields or layer_variables)
+    roles = _roles(table, options, layer_variables)
+    geometry = table.geometry.name if is_located(table) else None
+    candidates = [name for name in table.columns if name not in (target.name, geometry)]
+    fields, unused = {}, {}
+    for name in candidates:
+        is_named = name in options.fields
+        if name in options.exclude:
+            unused[name] = "excluded"
+        elif not is_named and (name in roles or not takes_all):
+            unused[name] = roles.get(name, "not named with --field")
+        else:
+            column = (
+                table[name]
+                if name in options.categorical or vector_width(table[name])
+                else as_variable(table, name, source)
+            )
+            if not is_named and (flaw := _flaw(column, target)):
+                unused[name] = flaw
+            else:
+                fields[name] = column
+    _check_choice(fields, unused, layer_variables, source)
+    order = fields if takes_all else options.fields
+    return FieldChoice({name: fields[name] for name in order if name in fields}, unused)
+
+
+def column_or_variable(
+    table: pd.DataFrame, name: str, layer_variables: Collection[str], source: Any
+) -> str:
+    """The exact spelling of a name that may be a layer's or a column's."""
+    if name in layer_variables:
+        return name
+    try:
+        return find_column(table, name, source)
+    except WealdError as error:
+        if not layer_variables:
+            raise
+        raise WealdError(f"{error} The layers give {listed(layer_variables)}.") from None
+
+
+def listed(names: Collection[str], most: int = 20) -> str:
+    return ", ".join(map(repr, list(names)[:most])) + (", ..." if len(names) > most else "")
+
+
+def _roles(
+    table: pd.DataFrame, options: VariableOptions, layer_variables: Collection[str]
+) -> dict[str, str]:
+    roles = dict.fromkeys(written_by_weald(table.columns), _WEALD_WROTE)
+    if PREDICTED in table.columns:
+        roles |= dict.fromkeys(layer_variables, _WEALD_WROTE)
+    roles |= dict.fromkeys(table.attrs.get("identifiers") or (), "row identifier")
+    roles |= dict.fromkeys(table.attrs.get("xy") or (), "coordinate (--xy)")
+    for column, role in (options.group, "group (--group)"), (options.weight, "weight (--weight)"):
+        if column is not None:
+            roles[column] = role
+    return roles
+
+
+def _flaw(column: pd.Series, target: Target) -> str | None:
+    """Why a column that nobody named would only mislead the forest."""
+    if column.dtype.name == "geometry":
+        return "a second geometry"
+    if holds_lists(column):
+        return _flaw_of_lists(column)
+    if vector_width(column):
+        return None
+    if not column.count():
+        return "blank in every row"
+    if column.dtype.kind in "iuf" and _numbers_the_rows(column):
+        return "row identifier: it numbers the rows"
+    if target.task == "classification":
+        if _codes_the_classes(column, target):
+            return "a copy of the target, or a code for its classes"
+    elif column.dtype.kind in "biuf" and _copies_the_numbers(column, target):
+        return "a copy of the target"
+    if column.dtype.kind in "OU" and _is_text_that_never_repeats(column):
+        return "row identifier: text that never repeats"
+    return None
+
+
+def _flaw_of_lists(column: pd.Series) -> str | None:
+    filled = column.dropna().to_numpy(object)
+    is_numeric = isinstance(filled[0], bytes) or np.asarray(filled[0]).dtype.kind in "biuf"
+    if is_numeric and len(filled[0]) and len(set(map(len, filled))) == 1:
+        return None
+    return "neither a number, text, nor a vector of one length"
+
+
+def _numbers_the_rows(column: pd.Series) -> bool:
+    """In any order, since a shuffled table's numbers still tell how it was once sorted."""
+    first = column.min()
+    if first not in (0, 1) or column.max() != first + len(column) - 1 or column.hasnans:
+        return False
+    return np.array_equal(np.sort(column.to_numpy(np.float64)), np.arange(len(column)) + first)
+
+
+def _is_text_that_never_repeats(column: pd.Series) -> bool:
+    glimpse = column.head(_GLIMPSE).dropna()
+    if not glimpse.is_unique:
+        return False
+    filled = column.dropna()
+    return isinstance(filled.iloc[0], str) and filled.is_unique
+
+
+def _codes_the_classes(column: pd.Series, target: Target) -> bool:
+    for rows in (slice(_GLIMPSE), slice(None)):
+        part = column.iloc[rows]
+        both = target.known[rows] & part.notna().to_numpy()
+        codes, labels = pd.factorize(part[both])[0], pd.factorize(target.values[rows][both])[0]
+        # Both are numbered in order of appearance, so only a one-to-one code gives equal numbers.
+        if not np.array_equal(codes, labels):
+            return False
+    return _is_most(both, target) and labels.max() > 0
+
+
+def _copies_the_numbers(column: pd.Series, target: Target) -> bool:
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    both = target.known & ~np.isnan(values)
+    ours, theirs = values[both], target.values[both]
+    with np.errstate(over="ignore"):
+        is_copy = np.array_equal(ours, theirs) or np.array_equal(ours, theirs.astype(np.float32))
+    return is_copy and _is_most(both, target)
+
+
+def _is_most(rows: np.ndarray, target: Target) -> bool:
+    return bool(2 * rows.sum() > target.known.sum())
+
+
+def _check_choice(
+    fields: Collection[str],
+    unused: Mapping[str, str],
+    layer_variables: Collection[str],
+    source: Any,
+) -> None:
+    folded = {name.casefold() for name in layer_variables}
+    for name in fields:
+        if name.casefold() in folded:
+            raise WealdError(
+                f"{name!r} names both a column of {describe_source(source)} and a layer. "
+                f"Give the layer another name, as in {name}_layer=PATH, or --exclude {name}."
+            )
+    if not fields and not layer_variables:
+        why = "; ".join(f"{name!r}: {reason}" for name, reason in list(unused.items())[:10])
+        raise WealdError(
+            f"No column of {describe_source(source)} can be a variable ({why or 'it has no other'})"
+            ". Name one with --field, or give a layer such as --raster."
+        )

@@ -1,0 +1,164 @@
+"""From variables to a prediction and its extras. Features and cells both pass through here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from weald import progress
+from weald.analysis import output_columns as names
+from weald.analysis.options import Extras
+from weald.analysis.trained_model import TrainedModel
+from weald.errors import WealdError
+from weald.forest.labels import category_label
+from weald.forest.tables import vectors_in
+
+NewCategories = dict[str, np.ndarray]
+"""For each variable that has any, a mask of the rows whose category training never saw."""
+
+_COVERAGE = 0.9
+_ROWS_PER_STEP = {"shap": 256, "extras": 16_384, "plain": 262_144}
+
+
+@dataclass(eq=False)
+class Results:
+    """Classes and drivers are indices. Extras that were not asked for are None."""
+
+    predicted: np.ndarray
+    probabilities: np.ndarray | None = None
+    interval: np.ndarray | None = None
+    applicability: tuple[np.ndarray, np.ndarray] | None = None
+    why: np.ndarray | None = None
+
+    @property
+    def driver(self) -> np.ndarray:
+        assert self.why is not None
+        return np.abs(self.why).argmax(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """Can be pickled, and used by several threads at once."""
+
+    model: TrainedModel
+    extras: Extras = field(default_factory=Extras)
+
+    def __post_init__(self) -> None:
+        self.extras.check_task(self.model.task)
+        if self.extras.interval and self.model.forest.responses is None:
+            raise _not_stored("--interval", "responses")
+        if self.extras.applicability and self.model.applicability is None:
+            raise _not_stored("--applicability", "rows")
+
+    @property
+    def has_extras(self) -> bool:
+        return self.extras.probabilities or self._is_slow
+
+    @property
+    def batch_rows(self) -> int:
+        """How many rows to take at once, so that progress and Ctrl-C stay prompt."""
+        if self.extras.explain and self.extras.explain_method == "shap":
+            return _ROWS_PER_STEP["shap"]
+        return _ROWS_PER_STEP["extras" if self._is_slow else "plain"]
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        classes = self.model.forest.classes
+        return [] if classes is None else [category_label(label) for label in classes.tolist()]
+
+    def encode(self, columns: Mapping[str, Any], size: int) -> tuple[np.ndarray, NewCategories]:
+        """The forest's matrix, from a column or a single value for each name in the schema."""
+        forest = self.model.forest
+        schema, new = forest.schema, {}
+        dtype = np.float64 if forest.needs_float64 else np.float32
+        matrix = np.empty((size, len(schema.names)), dtype, order="F")
+        for name, span in schema.columns.items():
+            values, index, levels = columns[name], span.start, schema.categories[span.start]
+            if schema.names[index] != name:
+                matrix[:, span] = vectors_in(values, name, span.stop - index)
+                continue
+            if levels is None and isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+                matrix[:, index] = values
+                continue
+            matrix[:, index] = schema.encode_column(index, values)
+            if levels is not None and (blank := np.isnan(matrix[:, index])).any():
+                unseen = blank & np.asarray(pd.notna(values))
+                if unseen.any():
+                    new[name] = unseen
+        return matrix, new
+
+    def encode_table(self, table: pd.DataFrame) -> tuple[np.ndarray, NewCategories]:
+        return self.encode(dict(table.items()), len(table))
+
+    def predict(
+        self, matrix: np.ndarray, new: NewCategories, threads: int, with_probabilities: bool = False
+    ) -> Results:
+        forest, extras = self.model.forest, self.extras
+        if forest.classes is not None and (with_probabilities or extras.probabilities):
+            probabilities = forest.probabilities(matrix, threads=threads)
+            results = Results(probabilities.argmax(axis=1), probabilities)
+        else:
+            results = Results(forest.predict(matrix, threads=threads))
+        if extras.interval:
+            from weald.forest.quantiles import predict_interval
+
+            results.interval = predict_interval(forest, matrix, _COVERAGE, threads=threads)
+        if extras.applicability and self.model.applicability is not None:
+            is_new = np.logical_or.reduce(list(new.values())) if new else None
+            results.applicability = self.model.applicability.score(matrix, is_new, threads)
+        if extras.explain:
+            from weald.forest.explanation import path_contributions, shap_values
+
+            explain = shap_values if extras.explain_method == "shap" else path_contributions
+            classes = None if forest.classes is None else results.predicted
+            results.why = explain(forest, matrix, classes=classes, threads=threads)
+        return results
+
+    def table(self, matrix: np.ndarray, new: NewCategories, threads: int) -> pd.DataFrame:
+        """The result columns for the rows of `matrix`."""
+        parts, step = [], self.batch_rows * threads
+        with progress.step("Predicting", len(matrix)) as advance:
+            for start in range(0, max(len(matrix), 1), step):
+                rows = slice(start, start + step)
+                unseen = {name: mask[rows] for name, mask in new.items()}
+                parts.append(self._columns(self.predict(matrix[rows], unseen, threads, True)))
+                advance(len(parts[-1]))
+        return pd.concat(parts, ignore_index=True)
+
+    @property
+    def _is_slow(self) -> bool:
+        return self.extras.interval or self.extras.applicability or self.extras.explain
+
+    def _columns(self, results: Results) -> pd.DataFrame:
+        forest = self.model.forest
+        columns: dict[str, Any] = {names.PREDICTED: results.predicted}
+        if results.probabilities is not None:
+            columns[names.PREDICTED] = _labels(forest.classes, results.predicted)
+            columns[names.PRED_PROB] = results.probabilities.max(axis=1)
+        if results.interval is not None:
+            columns.update(zip(names.INTERVAL, results.interval.T, strict=True))
+        if results.probabilities is not None and self.extras.probabilities:
+            headers = [names.PROBABILITY_PREFIX + name for name in self.class_names]
+            columns.update(zip(headers, results.probabilities.T, strict=True))
+        if results.applicability is not None:
+            dissimilarity, applicable = results.applicability
+            flags = applicable.astype(np.int32)
+            columns.update(zip(names.APPLICABILITY, (dissimilarity, flags), strict=True))
+        if results.why is not None:
+            headers = [names.WHY_PREFIX + name for name in forest.schema.names]
+            columns.update(zip(headers, results.why.T, strict=True))
+            columns[names.DRIVER] = _labels(forest.schema.names, results.driver)
+        return pd.DataFrame(columns)
+
+
+def _labels(labels: Any, indices: np.ndarray) -> pd.Series:
+    return pd.Series(labels).take(indices).reset_index(drop=True)
+
+
+def _not_stored(option: str, what: str) -> WealdError:
+    return WealdError(
+        f"{option} needs the training {what}, and this model holds none. Train again with {option}."
+    )

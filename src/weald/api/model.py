@@ -1,0 +1,200 @@
+"""A trained model, as Python users and the commands hold it."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from weald.analysis import trained_model
+from weald.analysis.options import Extras, GridOptions
+from weald.analysis.trained_model import TrainedModel, reporting_damage
+from weald.api import arguments
+from weald.api.arguments import FilePath, Names, Pairs, gather
+from weald.api.outputs import check_writable
+from weald.api.predicting import Request, predict_features, predict_raster
+from weald.errors import WealdError
+from weald.files import replacing
+from weald.forest.storage import StoredModel, load_model
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from weald.analysis.diagnostics.result import Diagnostics
+    from weald.analysis.summary import PredictionSummary
+    from weald.forest.forest import Forest
+
+
+class Model:
+    """A forest, and where its variables come from. `weald.train` and `weald.load` return one.
+
+    Attributes:
+        path: The model file that it was written to or read from, if any.
+        trained_features: Each training row with its variables and results; None once loaded.
+        last_prediction: The counts and the ranges of the latest prediction.
+    """
+
+    def __init__(
+        self,
+        trained: TrainedModel,
+        path: Path | None = None,
+        trained_features: "pd.DataFrame | None" = None,
+        layers_in_memory: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.path = path and path.absolute()
+        self.trained_features = trained_features
+        self.last_prediction: PredictionSummary | None = None
+        self._trained = trained
+        self._layers_in_memory = layers_in_memory or {}
+        # Tells an interrupted map whether it may resume.
+        status = path.stat() if path else None
+        self._stamp = f"{status.st_size} {status.st_mtime_ns}" if status else secrets.token_hex()
+
+    @classmethod
+    def from_stored(cls, stored: StoredModel, path: FilePath) -> "Model":
+        """The model in a file that has been read. An estimator's has only fields."""
+        path = Path(path).expanduser()
+        model = trained_model.restore(stored, path)
+        return cls(model, path)
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Model":
+        """Read any model file as a `Model`, also one that an estimator saved."""
+        return cls.from_stored(load_model(Path(path).expanduser()), path)
+
+    @property
+    def forest(self) -> "Forest":
+        return self._trained.forest
+
+    @property
+    def diagnostics(self) -> "Diagnostics | None":
+        """Every figure of the report. None for a model that an estimator saved."""
+        return self._trained.diagnostics
+
+    @property
+    def target(self) -> str:
+        return self._trained.target
+
+    @property
+    def task(self) -> str:
+        return self._trained.task
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self.forest.schema.names)
+
+    @property
+    def classes(self) -> list[Any] | None:
+        return None if self.forest.classes is None else self.forest.classes.tolist()
+
+    def predict_features(
+        self,
+        data: Any,
+        out: FilePath | None = None,
+        *,
+        match: Pairs = None,
+        rasters: Any = None,
+        distances: Any = None,
+        overlays: Any = None,
+        constants: Pairs = None,
+        crs: Any = None,
+        xy: Names = None,
+        encoding: str | None = None,
+        probabilities: bool = False,
+        interval: bool = False,
+        applicability: bool = False,
+        explain: bool = False,
+        explain_method: str = "path",
+        threads: int | None = None,
+        device: str = "cpu",
+        overwrite: bool = False,
+    ) -> Any:
+        """Predict each row of `data`, a file or a table in memory, as `weald predict` does.
+
+        Layers take the shapes that `weald.train` takes, and replace the trained layers of their
+        names. `match` maps trained fields to columns, and `constants` is `--set`.
+
+        Returns:
+            The rows with their variables and results, as a (Geo)DataFrame. With `out` they are
+            streamed to that file instead, and the `PredictionSummary` is returned.
+        """
+        request = self._request(locals())
+        table, self.last_prediction = predict_features(request, data, out)
+        return table if out is None else self.last_prediction
+
+    def predict_raster(
+        self,
+        out: FilePath | None = None,
+        *,
+        rasters: Any = None,
+        distances: Any = None,
+        overlays: Any = None,
+        constants: Pairs = None,
+        crs: Any = None,
+        xy: Names = None,
+        encoding: str | None = None,
+        like: Any = None,
+        bounds: Any = None,
+        cell_size: float | None = None,
+        mask: Any = None,
+        probabilities: bool = False,
+        interval: bool = False,
+        applicability: bool = False,
+        explain: bool = False,
+        explain_method: str = "path",
+        threads: int | None = None,
+        device: str = "cpu",
+        overwrite: bool = False,
+    ) -> Any:
+        """Predict each cell of a grid, as `weald map` does.
+
+        Returns:
+            The `PredictionSummary` of the GeoTIFFs written at and beside `out`. Without `out`,
+            the map as an xarray DataArray, or as a Dataset if there are extras.
+        """
+        request = self._request(locals())
+        grid = GridOptions(like, arguments.box(bounds), cell_size, mask)
+        array, self.last_prediction = predict_raster(request, grid, out)
+        return array if out is None else self.last_prediction
+
+    def save(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Write the model file. It finds its layers by their paths from where it lies."""
+        target = Path(path).expanduser()
+        check_writable([target], [layer.recipe.source for layer in self._trained.layers], overwrite)
+        with replacing(target) as draft:
+            trained_model.save(self._trained, draft, target.resolve().parent)
+
+    def describe(self) -> str:
+        """What `weald describe` prints: the forest, its variables, its scores, what it holds."""
+        from weald.report.description import describe_model
+
+        with reporting_damage(self.path):
+            return describe_model(self._trained)
+
+    def __repr__(self) -> str:
+        size = f"{self.forest.n_trees:,} trees, {len(self.variables):,} variables"
+        return f"<weald.Model: {self.task} of {self.target!r}, {size}>"
+
+    def _repr_html_(self) -> str | None:
+        from weald.report.page import notebook_html
+
+        with reporting_damage(self.path):
+            return self.diagnostics and notebook_html(self.diagnostics)
+
+    def _request(self, given: Mapping[str, Any]) -> Request:
+        arguments.check_device(given["device"])
+        if self.forest.n_outputs > 1:
+            raise WealdError(
+                f"{self.path} predicts several targets at once, and the commands take only one. "
+                "Read it with weald.load, and call the estimator's predict."
+            )
+        return Request(
+            model=self._trained,
+            path=self.path,
+            stamp=self._stamp,
+            layers_in_memory=self._layers_in_memory,
+            reading=arguments.input_options(given),
+            match=arguments.pairs("--match", given.get("match")),
+            extras=gather(Extras, given),
+            threads=arguments.thread_count(given["threads"]),
+            overwrite=given["overwrite"],
+        )

@@ -1,0 +1,34 @@
+"""What every run checks before it works, and says after it has written."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from weald.errors import WealdError, WealdWarning
+from weald.files import check_outputs, split_part
+
+
+def check_writable(outputs: Sequence[Any], inputs: Iterable[Any], overwrite: bool) -> None:
+    """Refuse outputs that exist, that are inputs, or whose folder cannot be written to."""
+    for output in outputs:
+        folder = next(each for each in split_part(output)[0].absolute().parents if each.exists())
+        if not folder.is_dir():
+            raise WealdError(f"Cannot write {output}: {folder} is a file. Choose another folder.")
+        if not os.access(folder, os.W_OK):
+            raise WealdError(
+                f"Cannot write {output}: {folder} is read-only. Choose another folder."
+            )
+    check_outputs(outputs, inputs, overwrite)
+
+
+def renaming_notes(renamed: Mapping[str, str]) -> list[str]:
+    return [
+        f"The input's column {old!r} is kept as {new!r}, since an output column takes its name."
+        for old, new in renamed.items()
+    ]
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, WealdWarning, stacklevel=4)

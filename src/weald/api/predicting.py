@@ -1,0 +1,124 @@
+"""Run a prediction to features or to a map, and write its files."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from weald import progress
+from weald.analysis.inputs import check_crs_names
+from weald.analysis.options import Extras, GridOptions, InputOptions
+from weald.analysis.predictor import Predictor
+from weald.analysis.summary import PredictionSummary
+from weald.analysis.supply import Supply, find_supply, layer_names
+from weald.analysis.trained_model import TrainedModel
+from weald.api.arguments import FilePath
+from weald.api.outputs import check_writable, renaming_notes, warn
+from weald.data.sources import source_name
+from weald.errors import WealdError
+
+if TYPE_CHECKING:
+    from weald.analysis.map_prediction import MapPrediction
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What a prediction to features and one to a map have in common."""
+
+    model: TrainedModel
+    path: Path | None
+    stamp: str
+    layers_in_memory: Mapping[str, Any]
+    reading: InputOptions
+    match: Mapping[str, str]
+    extras: Extras
+    threads: int
+    overwrite: bool
+
+    def supply(self, *other_inputs: str) -> Supply:
+        check_crs_names(self.reading, [*other_inputs, *layer_names(self.model, self.reading)])
+        return find_supply(self.model, self.reading, self.match, self.layers_in_memory)
+
+    def check(self, outputs: list[Any], supply: Supply, *inputs: Any) -> None:
+        """The model's own layers are protected too, even where others stand in for them."""
+        trained = [layer.recipe.location for layer in self.model.layers]
+        parts = [layer.recipe.location for layer in supply.layers]
+        whole = {layer.recipe.source for layer in supply.layers}
+        files = [file for file in supply.files if os.fspath(file) not in whole]
+        check_writable(outputs, [self.path, *inputs, *parts, *files, *trained], self.overwrite)
+
+
+def predict_features(
+    request: Request, data: Any, out: FilePath | None
+) -> tuple[Any, PredictionSummary]:
+    import pandas as pd
+
+    from weald.analysis.feature_prediction import FeaturePrediction
+    from weald.data.writing import FeatureWriter, check_target
+
+    predictor = Predictor(request.model, request.extras)
+    supply = request.supply(source_name(data))
+    batches = FeaturePrediction(predictor, supply, data, request.reading, request.threads)
+    table, summary, notes = None, batches.summary, []
+    if out is None:
+        table = pd.concat(batches, ignore_index=not isinstance(data, pd.DataFrame))
+    else:
+        check_target(out)
+        request.check([out], supply, data)
+        with progress.step("Predicting features") as advance, FeatureWriter(out) as writer:
+            for batch in batches:
+                writer.write(batch)
+                advance(len(batch))
+        notes, summary.files = writer.notes, [os.fspath(out)]
+    warn([*renaming_notes(summary.renamed), *notes, *summary.cautions()])
+    return table, summary
+
+
+def predict_raster(
+    request: Request, grid: GridOptions, out: FilePath | None
+) -> tuple[Any, PredictionSummary]:
+    from weald.analysis.map_prediction import MapPrediction
+
+    predictor = Predictor(request.model, request.extras)
+    templates = [source_name(each) for each in (grid.like, grid.mask) if each is not None]
+    supply = request.supply("map", "mask", *templates)
+    prediction = MapPrediction(predictor, supply, grid, request.reading)
+    if out is None:
+        array, summary = _map_in_memory(request, prediction)
+    else:
+        array, summary = None, _map_to_files(request, prediction, grid, Path(out).expanduser())
+    warn(summary.cautions())
+    return array, summary
+
+
+def _map_to_files(
+    request: Request, prediction: "MapPrediction", grid: GridOptions, path: Path
+) -> PredictionSummary:
+    from weald.analysis.map_prediction import beside
+    from weald.report.quick_look import write_quick_look
+
+    if path.suffix.lower() not in (".tif", ".tiff"):
+        raise WealdError(f"A map is a GeoTIFF, so {path} must end in .tif.")
+    files, picture = prediction.cells.files(path), path.with_suffix(".png")
+    paths = [Path(file.path) for file in files]
+    masks = prediction.mask.files if prediction.mask else ()
+    request.check([*paths, picture], prediction.supply, grid.like, *masks)
+    summary = prediction.write(files, request.stamp, request.threads)
+    picture.unlink(missing_ok=True)  # It shows the map that has just been replaced.
+    write_quick_look(path, picture, title=f"Predicted {request.model.target}")
+    summary.files = [os.fspath(each) for each in (*paths, picture)]
+    stale = [each for each in beside(path) if each not in paths and each.exists()]
+    warn(f"{each} is from an earlier run, and does not belong to this map." for each in stale)
+    return summary
+
+
+def _map_in_memory(request: Request, prediction: "MapPrediction") -> tuple[Any, PredictionSummary]:
+    from weald.api.arrays import read_map, require_xarray
+
+    require_xarray()
+    with tempfile.TemporaryDirectory(prefix="weald-") as folder:
+        files = prediction.cells.files(Path(folder, "map.tif"))
+        summary = prediction.write(files, request.stamp, request.threads)
+        return read_map(files), summary

@@ -1,0 +1,89 @@
+"""The folder that a training run writes."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from weald import progress
+from weald.analysis import trained_model
+from weald.analysis.training import Training
+from weald.api.outputs import check_writable
+from weald.data.writing import write_features
+from weald.errors import WealdError
+from weald.files import check_outputs, replacing
+
+_TABLES = (
+    *("scores", "importance", "validation_runs", "ranges", "attribute_statistics", "oob_curve"),
+    *("classes", "confusion_matrix", "confusion_matrix_training", "confusion_matrix_oob"),
+    "confusion_matrix_spatial_validation",
+)
+
+
+class ResultsFolder:
+    def __init__(self, path: Path, overwrite: bool) -> None:
+        self.path, self._overwrite = path, overwrite
+        self.model = path / "model.weald"
+        self.report = path / "report.html"
+        self.diagnostics = path / "diagnostics.json"
+        self._tables = {name: path / "tables" / f"{name}.csv" for name in _TABLES}
+
+    def features(self, located: bool) -> Path:
+        return self.path / ("trained.gpkg" if located else "trained.parquet")
+
+    def check(self, inputs: Iterable[Any], located: bool | None = None) -> None:
+        """Refuse to replace results unasked, or inputs at all. `located` may be unknown yet."""
+        files = [self.model, self.report, self.diagnostics, *self._tables.values()]
+        if located is not None:
+            files.append(self.features(located))
+        check_writable(files, inputs, self._overwrite)
+
+    def write(self, training: Training, inputs: Iterable[Any], located: bool) -> list[str]:
+        """Write every file under a temporary name before any is replaced; return notes."""
+        from weald.report.page import report_html
+
+        found = training.model.diagnostics
+        assert found is not None
+        tables = {self._tables[name]: table for name, table in found.tables().items()}
+        leftovers = [path for path in self._tables.values() if path not in tables]
+        if self.model.exists():
+            leftovers.append(self.features(not located))
+        with progress.step("Writing"), ExitStack() as drafts:
+
+            def draft(path: Path) -> Path:
+                return drafts.enter_context(replacing(path))
+
+            trained_model.save(training.model, draft(self.model), self.model.resolve().parent)
+            draft(self.diagnostics).write_text(found.to_json(), encoding="utf-8")
+            draft(self.report).write_text(report_html(found), encoding="utf-8")
+            for path, table in tables.items():
+                write_features(table, draft(path))
+            # Last, and in place, so that a GeoPackage keeps the layers that its user added.
+            notes = write_features(training.features, self.features(located))
+        return notes + _remove_leftovers(leftovers, list(inputs))
+
+
+def _remove_leftovers(paths: list[Path], inputs: list[Any]) -> list[str]:
+    """Remove an earlier run's files that this run has no use for, lest they pass for its own."""
+    notes = []
+    for path in filter(Path.exists, paths):
+        if _is_needed(path, inputs):
+            notes.append(f"{path} is from an earlier run, and was left as it is.")
+        else:
+            path.unlink()
+    return notes
+
+
+def _is_needed(path: Path, inputs: list[Any]) -> bool:
+    try:
+        check_outputs([path], inputs, overwrite=True)
+    except WealdError:
+        return True
+    if path.suffix != ".gpkg":
+        return False
+    import pyogrio
+
+    try:
+        return len(pyogrio.list_layers(path)) > 1
+    except pyogrio.errors.DataSourceError:
+        return True

@@ -1,0 +1,116 @@
+"""`weald.train`: from features and layers to a model, its diagnostics and its files."""
+
+from pathlib import Path
+from typing import Any
+
+from weald.analysis.inputs import held_in_memory
+from weald.analysis.options import Extras, ForestOptions, ValidationOptions, VariableOptions
+from weald.analysis.preparation import open_inputs
+from weald.analysis.training import train_model
+from weald.api import arguments
+from weald.api.arguments import FilePath, Names, count_or_share, gather, names
+from weald.api.model import Model
+from weald.api.outputs import renaming_notes, warn
+from weald.api.results_folder import ResultsFolder
+from weald.data.frames import is_located
+
+
+def train(
+    data: Any,
+    target: str,
+    out: FilePath | None = None,
+    *,
+    rasters: Any = None,
+    distances: Any = None,
+    overlays: Any = None,
+    crs: Any = None,
+    xy: Names = None,
+    encoding: str | None = None,
+    fields: Names = None,
+    all_fields: bool = False,
+    exclude: Names = None,
+    categorical: Names = None,
+    weight: str | None = None,
+    task: str | None = None,
+    polygons: str | None = None,
+    cell_size: float | None = None,
+    nodata: str = "skip",
+    trees: int = 100,
+    leaf_size: int | None = None,
+    max_depth: int | None = None,
+    sample_percent: float = 100,
+    variables_per_split: int | float | str | None = None,
+    extra_trees: bool = False,
+    bootstrap: bool = True,
+    criterion: str | None = None,
+    row_sampling: str = "random",
+    max_samples: int | float | str | None = None,
+    feature_sampling: str = "node",
+    root_feature: str | None = None,
+    voting: str = "soft",
+    class_weight: Any = None,
+    seed: int = 0,
+    holdout: float = 10,
+    runs: int = 1,
+    group: str | None = None,
+    probabilities: bool = False,
+    interval: bool = False,
+    applicability: bool = False,
+    explain: bool = False,
+    explain_method: str = "path",
+    threads: int | None = None,
+    device: str = "cpu",
+    overwrite: bool = False,
+) -> Model:
+    """Train and validate a forest that predicts the column `target` of `data`.
+
+    Each keyword is the option of `weald train` with the same name.
+
+    Args:
+        data: A table or vector file (`PATH` or `PATH::LAYER`), or a pandas, GeoPandas, Polars or
+            Arrow table.
+        target: The column to predict.
+        out: The folder for the model, the report, the tables and the trained features. Without
+            it nothing is written.
+        rasters: A path, `"NAME=PATH"` or an xarray object; a list of those; or a dict by name.
+        distances: The same, for vector files and GeoDataFrames.
+        overlays: `"FIELD=PATH"`, a list of those, or a dict from field to path or GeoDataFrame.
+        crs: The CRS of inputs that declare none. `"NAME=CRS"` overrules one input's own. Several
+            go in a list, or in a dict by name, where the key None is the default.
+
+    Returns:
+        The model, with its `diagnostics` and `trained_features`.
+
+    Raises:
+        WealdError: For any mistake in the inputs or the options. Nothing is written then.
+    """
+    given = dict(locals())
+    reading = arguments.input_options(given)
+    lists = {key: names(given[key]) for key in ("fields", "exclude", "categorical")}
+    variables = gather(VariableOptions, given, target=str(target), **lists)
+    forest = gather(
+        ForestOptions,
+        given,
+        max_samples=count_or_share("--max-samples", max_samples),
+        variables_per_split=count_or_share(
+            "--variables-per-split", variables_per_split, ("sqrt", "log2", "all")
+        ),
+    )
+    validation, extras = gather(ValidationOptions, given), gather(Extras, given)
+    threads = arguments.thread_count(threads)
+    folder = None if out is None else ResultsFolder(Path(out).expanduser(), overwrite)
+    if folder is not None:
+        folder.check([data])
+
+    inputs = open_inputs(data, reading, variables)
+    located = is_located(inputs.table)
+    files = [data, *(file for layer in inputs.whole_layers for file in layer.files)]
+    if folder is not None:
+        folder.check(files, located)
+    training = train_model(inputs, forest, validation, extras, threads)
+    notes = renaming_notes(training.renamed)
+    if folder is not None:
+        notes += folder.write(training, files, located)
+    warn(notes)
+    path = None if folder is None else folder.model
+    return Model(training.model, path, training.features, held_in_memory(reading.layers))

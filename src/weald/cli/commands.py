@@ -1,0 +1,139 @@
+"""The commands. Each hands its arguments to the Python interface and prints the result."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from weald.cli import options as groups
+from weald.cli.options import GroupedCommand, accepts, given
+from weald.cli.reporting import print_prediction, print_written, reporting
+from weald.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+Data = Annotated[
+    str, typer.Argument(metavar="DATA", help="A table or vector file, or PATH::LAYER.")
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.weald file.")]
+
+
+def _example(*lines: str) -> str:
+    return "\b\nExample:\n  " + "\n  ".join(lines)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"weald {__version__}")
+        raise typer.Exit
+
+
+@app.callback(epilog=_example("weald demo"))
+def weald(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train a random forest on tables, features and rasters, and turn it into a map."""
+
+
+@app.command(epilog=_example("weald demo --out weald-demo"))
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write.")] = Path("weald-demo"),
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier demo.")
+    ] = False,
+) -> None:
+    """Generate a synthetic landscape, then train on it and map it."""
+    from weald.cli.demo import run_demo
+
+    run_demo(app, out, overwrite)
+
+
+@app.command(
+    cls=GroupedCommand,
+    epilog=_example(
+        "weald train plots.gpkg --target cover --raster image.tif --distance rivers.shp --out run",
+        "weald train sales.csv --target price --interval --out prices",
+    ),
+)
+@accepts(
+    *(groups.LAYERS, groups.VARIABLES, groups.FOREST, groups.VALIDATION),
+    *(groups.EXTRAS, groups.QUANTILES, groups.RUNNING),
+)
+def train(
+    data: Data,
+    target: Annotated[str, typer.Option(metavar="COLUMN", help="The column to predict.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the model, report and tables.")],
+    **options: Any,
+) -> None:
+    """Train and validate a forest, and write the model and its report."""
+    with reporting():
+        from weald.api.training import train
+        from weald.report.terminal import print_diagnostics
+
+        options["bootstrap"] = not options.pop("no_bootstrap")
+        options["interval"] = options.pop("quantiles") or options["interval"]
+        model = train(data, target, out, **given(options))
+        assert model.diagnostics is not None
+        print_diagnostics(model.diagnostics)
+        print_written([out / "model.weald", out / "report.html"], f"and more in {out}")
+
+
+@app.command(
+    cls=GroupedCommand,
+    epilog=_example(
+        "weald predict run/model.weald sites.csv --xy lon,lat --crs EPSG:4326 --out p.gpkg"
+    ),
+)
+@accepts(groups.MATCHES, groups.LAYERS, groups.CONSTANTS, groups.EXTRAS, groups.RUNNING)
+def predict(
+    model: ModelFile,
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="FILE", help="Its extension names the format.")],
+    **options: Any,
+) -> None:
+    """Predict each row of a table or a vector layer."""
+    with reporting():
+        from weald.api.model import Model
+
+        print_prediction(Model.load(model).predict_features(data, out, **given(options)))
+
+
+@app.command(
+    "map",
+    cls=GroupedCommand,
+    epilog=_example("weald map run/model.weald --raster image=2030.tif --out cover_2030.tif"),
+)
+@accepts(groups.LAYERS, groups.CONSTANTS, groups.EXTRAS, groups.GRID, groups.RUNNING)
+def map_cells(
+    model: ModelFile,
+    out: Annotated[Path, typer.Option(metavar="FILE.tif", help="A Cloud Optimized GeoTIFF.")],
+    **options: Any,
+) -> None:
+    """Predict each cell of a grid, as a map and a picture."""
+    with reporting():
+        from weald.api.model import Model
+
+        print_prediction(Model.load(model).predict_raster(out, **given(options)))
+
+
+@app.command(epilog=_example("weald describe run/model.weald"))
+def describe(model: ModelFile) -> None:
+    """Show a model's variables and scores, and what its file holds."""
+    with reporting():
+        from weald.api.model import Model
+        from weald.report.terminal import make_console
+
+        make_console().out(Model.load(model).describe())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line, and exit with its status."""
+    app(arguments, prog_name="weald")

@@ -1,0 +1,77 @@
+"""Results go to standard output; progress, warnings and mistakes to standard error."""
+
+import signal
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from weald.errors import WealdError, WealdWarning
+
+if TYPE_CHECKING:
+    from weald.analysis.summary import PredictionSummary
+
+USERS_MISTAKE = 2
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show the progress and the warnings of this block, and end a mistake with status 2."""
+    from weald.report.progress import showing_progress
+    from weald.report.terminal import literal, make_console
+
+    console = make_console(stderr=True)
+
+    def say(label: str, message: object, style: str) -> None:
+        console.print(literal(label, style) + literal(f" {message}"), soft_wrap=True)
+
+    def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+        say("Warning:", message, "bold yellow")
+
+    try:
+        with warnings.catch_warnings(), showing_progress(console), _terminating_cleanly():
+            warnings.simplefilter("default", WealdWarning)
+            warnings.showwarning = show_warning
+            yield
+    except BrokenPipeError:
+        raise
+    except (WealdError, OSError) as error:
+        say("Error:", error, "bold red")
+        raise typer.Exit(USERS_MISTAKE) from None
+    except MemoryError:
+        say("Error:", "Memory ran out. Use fewer rows, --trees or --threads.", "bold red")
+        raise typer.Exit(USERS_MISTAKE) from None
+
+
+@contextmanager
+def _terminating_cleanly() -> Iterator[None]:
+    """Treat a request to terminate as Ctrl-C, so that temporary files are cleared away."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    former = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, former)
+
+
+def print_prediction(summary: "PredictionSummary") -> None:
+    from weald.report.prediction import print_summary
+    from weald.report.terminal import make_console
+
+    print_summary(summary, make_console())
+    print_written(summary.files)
+
+
+def print_written(files: Iterable[object], *more: str) -> None:
+    print_line("Wrote " + ", ".join([*map(str, files), *more]))
+
+
+def print_line(text: str, style: str = "") -> None:
+    from weald.report.terminal import literal, make_console
+
+    make_console().print(literal(text, style), soft_wrap=True)

@@ -1,0 +1,88 @@
+"""A model in words and tables: what it needs, how good it is, and what its file gives away."""
+
+import io
+
+from rich.console import Console
+
+from weald.analysis.diagnostics.wording import number
+from weald.analysis.inputs import origin
+from weald.analysis.trained_model import TrainedModel
+from weald.forest.labels import category_label
+from weald.report import model_tables, score_tables
+from weald.report.tables import Table
+from weald.report.terminal import print_table
+
+_MOST_NAMES = 12
+_WIDTH = 160
+
+
+def describe_model(model: TrainedModel) -> str:
+    found = model.diagnostics
+    tables = [
+        model_tables.characteristics(found) if found else _characteristics(model),
+        _classes(model),
+        _variables(model),
+        found and model_tables.importance(found),
+        found and score_tables.scores(found),
+        _contents(model),
+    ]
+    text = io.StringIO()
+    console = Console(file=text, width=_WIDTH, color_system=None, force_jupyter=False)
+    for table in tables:
+        print_table(table, console)
+    return "\n".join(line.rstrip() for line in text.getvalue().strip().splitlines())
+
+
+def _characteristics(model: TrainedModel) -> Table:
+    forest = model.forest
+    rows = [
+        ["Model", f"{model.task}, saved by an estimator"],
+        ["Trees", f"{forest.n_trees:,}"],
+        ["Tree depth", f"{min(forest.depths):,} to {max(forest.depths):,}"],
+        ["Seed", str(forest.settings.seed)],
+    ]
+    return Table("Model characteristics", [], rows, text_columns=2)
+
+
+def _classes(model: TrainedModel) -> Table | None:
+    if model.forest.classes is None or model.forest.n_outputs > 1:
+        return None
+    names = [category_label(label) for label in model.forest.classes.tolist()]
+    return Table("Classes", [], [[", ".join(names)]])
+
+
+def _variables(model: TrainedModel) -> Table:
+    schema, rows = model.forest.schema, []
+    ranges = {record["variable"]: record for record in model.ranges}
+    for name, levels in zip(schema.names, schema.categories, strict=True):
+        values = ""
+        if levels is not None:
+            values = ", ".join(levels[:_MOST_NAMES]) + ", ..." * (len(levels) > _MOST_NAMES)
+        elif name in ranges and ranges[name]["training_min"] is not None:
+            values = " to ".join(number(ranges[name][f"training_{end}"]) for end in ("min", "max"))
+        kind = "number" if levels is None else f"{len(levels):,} categories"
+        rows.append([name, kind, _source(model, name), values])
+    return Table("Variables", ["Variable", "Kind", "Source", "Trained on"], rows, text_columns=4)
+
+
+def _source(model: TrainedModel, variable: str) -> str:
+    layer = model.layer_of(variable)
+    return "field" if layer is None else origin(layer.recipe, variable)
+
+
+def _contents(model: TrainedModel) -> Table:
+    responses = model.forest.responses is not None
+    rows = [
+        ["Training responses", "yes, for --interval" if responses else "no"],
+        [
+            "Training rows",
+            "yes, their variables, for --applicability" if model.applicability else "no",
+        ],
+        ["Out-of-bag results of single rows", "yes" if model.forest.out_of_bag else "no"],
+        ["Locations", "no"],
+    ]
+    note = (
+        "Like any forest, it reveals the names and ranges of its variables, the classes and "
+        "categories, and thresholds and leaf values that may each stem from a few rows."
+    )
+    return Table("The model file holds", [], rows, note, text_columns=2)

@@ -1,0 +1,41 @@
+"""What a prediction met, in a terminal."""
+
+from rich.console import Console
+
+from weald.analysis.summary import PredictionSummary
+from weald.report.tables import Table
+from weald.report.terminal import print_prediction_ranges, print_table
+
+_MOST_FIELDS = 50
+
+
+def print_summary(summary: PredictionSummary, console: Console) -> None:
+    print_table(_sources(summary), console)
+    print_prediction_ranges(summary.ranges, summary.noun, console)
+    print_table(_counts(summary), console)
+    console.print()
+
+
+def _sources(summary: PredictionSummary) -> Table:
+    """Of very many fields, those that were simply read by their names are only counted."""
+    rows = [[name, source] for name, source in summary.sources.items()]
+    if len(rows) <= _MOST_FIELDS:
+        return Table("Variables", ["Variable", "Source"], rows, text_columns=2)
+    shown = [[name, source] for name, source in rows if source != f"field {name}"]
+    shown.append([f"{len(rows) - len(shown):,} others", "the fields of their names"])
+    return Table("Variables", ["Variable", "Source"], shown, text_columns=2)
+
+
+def _counts(summary: PredictionSummary) -> Table:
+    counts = {"In all": summary.total, "Predicted": summary.predicted}
+    if summary.masked:
+        counts["Outside the mask"] = summary.masked
+    counts["Skipped"] = summary.skipped
+    counts |= {f"On nodata or off the raster: {name}": n for name, n in summary.gaps.items()}
+    if summary.unlocated:
+        counts["Without a geometry"] = summary.unlocated
+    counts |= {f"New category: {name}": n for name, n in summary.new_categories.items()}
+    if summary.not_applicable is not None:
+        counts["Not applicable"] = summary.not_applicable
+    rows = [[what, f"{count:,}"] for what, count in counts.items()]
+    return Table(summary.noun.capitalize(), [], rows)

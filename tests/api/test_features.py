@@ -1,0 +1,128 @@
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import shapely
+
+import weald
+from weald import WealdError, WealdWarning
+
+
+@pytest.fixture
+def model(farms):
+    return weald.train(farms, "harvest", trees=20, variables_per_split="all")
+
+
+def test_columns_go_by_name_and_rows_keep_their_order_and_index(model):
+    new = pd.DataFrame({"Rain ": [0.5, 0.5], "soil": ["sand", "clay"]}, index=["b", "a"])
+    found = model.predict_features(new)
+    assert found.PREDICTED.to_dict() == pytest.approx({"b": 9.5, "a": 1.5}, abs=0.2)
+    assert list(new.columns) == ["Rain ", "soil"]
+    polars = model.predict_features(pl.DataFrame(new.to_dict("list")))
+    assert polars.PREDICTED.tolist() == found.PREDICTED.tolist()
+
+
+def test_an_absent_field_is_named_and_can_be_matched_or_set(model, farms):
+    renamed = farms.rename(columns={"rain": "wet"})
+    with pytest.raises(WealdError, match="--match rain=COLUMN"):
+        model.predict_features(renamed)
+    matched = model.predict_features(renamed, match={"rain": "wet"})
+    assert matched.PREDICTED.equals(model.predict_features(farms).PREDICTED)
+    held = model.predict_features(renamed, constants=["rain=0.25", "soil=loam"])
+    assert held.PREDICTED.tolist() == pytest.approx([5.25] * 300, abs=0.2)
+    assert held.soil.equals(farms.soil)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"match": "sun=rain"}, "names nothing in the model"),
+        ({"constants": "rain=wet"}, "needs a number"),
+        ({"constants": "soil=peat"}, "no category that training saw"),
+        ({"constants": "rain=1", "match": "rain=rain"}, "given twice"),
+        ({"interval": True}, "Train again with --interval"),
+        ({"applicability": True}, "Train again with --applicability"),
+        ({"device": "cuda"}, "(?i)cuda|GPU"),
+    ],
+)
+def test_a_mistake_is_named(model, farms, options, message):
+    with pytest.raises(WealdError, match=message):
+        model.predict_features(farms, **options)
+
+
+def test_a_new_category_is_missing_counted_and_not_applicable(farms):
+    model = weald.train(farms, "harvest", trees=10, applicability=True)
+    new = pd.DataFrame({"soil": ["peat", None, "clay", "clay"], "rain": [0.5, 0.5, 0.5, 3]})
+    with pytest.warns(WealdWarning, match="'soil' holds a new category"):
+        found = model.predict_features(new, applicability=True)
+    assert found.PREDICTED[0] == found.PREDICTED[1]
+    assert found.APPLICABLE[[0, 2, 3]].tolist() == [0, 1, 0]
+    assert model.last_prediction.new_categories == {"soil": 1}
+    (rain,) = model.last_prediction.ranges
+    assert (rain["prediction_mark"], rain["outside"]) == ("+", 0.25)
+
+
+@pytest.mark.parametrize("method", ["path", "shap"])
+def test_contributions_sum_to_the_prediction(model, farms, method):
+    found = model.predict_features(farms, explain=True, explain_method=method)
+    why = found[["WHY_soil", "WHY_rain"]]
+    assert np.ptp(found.PREDICTED - why.sum(axis=1)) < 1e-4
+    assert ("WHY_" + found.DRIVER).tolist() == why.abs().idxmax(axis=1).tolist()
+
+
+def test_probabilities_agree_with_the_class(farms):
+    model = weald.train(farms[["soil", "rain"]], "soil", trees=10)
+    found = model.predict_features(farms, probabilities=True)
+    shares = found[["PROB_clay", "PROB_loam", "PROB_sand"]]
+    assert ("PROB_" + found.PREDICTED).tolist() == shares.idxmax(axis=1).tolist()
+    assert found.PRED_PROB.tolist() == shares.max(axis=1).tolist()
+
+
+def test_batches_give_the_file_that_one_pass_gives(model, farms, tmp_path, monkeypatch):
+    farms.assign(PREDICTED="mine", code="00420").to_csv(tmp_path / "farms.csv", index=False)
+    with pytest.warns(WealdWarning, match="PREDICTED_input"):
+        whole = model.predict_features(tmp_path / "farms.csv", tmp_path / "whole.csv")
+        monkeypatch.setattr("weald.analysis.feature_prediction._BATCH_ROWS", 64)
+        parts = model.predict_features(tmp_path / "farms.csv", tmp_path / "parts.csv")
+    assert (tmp_path / "parts.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
+    assert (parts.total, parts.ranges) == (300, whole.ranges)
+    first = pd.read_csv(tmp_path / "parts.csv", dtype=str).iloc[0]
+    assert (first.PREDICTED_input, first.code) == ("mine", "00420")
+
+
+def test_a_vector_column_gives_a_variable_for_each_position(farms):
+    vectors = farms[["harvest"]].assign(
+        pair=[[rain, 1.0] for rain in farms.rain],
+        bits=farms.soil.map({"clay": "1000", "loam": "0100", "sand": "0010"}),
+    )
+    model = weald.train(vectors, "harvest", trees=10, variables_per_split="all")
+    assert model.variables == ["pair_0", "pair_1", "bits_0", "bits_1", "bits_2", "bits_3"]
+    found = model.predict_features(vectors.rename(columns={"pair": "two"}), match="pair=two")
+    assert found.PREDICTED.tolist() == pytest.approx(farms.harvest.tolist(), abs=0.3)
+
+
+def test_a_table_without_rows_gives_its_columns(model, farms):
+    assert list(model.predict_features(farms[:0]).columns) == [*farms.columns, "PREDICTED"]
+
+
+def test_features_in_another_crs_or_off_the_rasters(site, monkeypatch):
+    model = site.train(distances=site.road)
+    plots = site.plots()
+    moved = plots.to_crs(4326)
+    moved.loc[:9, "geometry"] = shapely.Point(10, 50)
+    monkeypatch.setattr("weald.analysis.feature_prediction._BATCH_ROWS", 10)
+    with pytest.warns(WealdWarning, match="10 of 150 rows were skipped"):
+        found = model.predict_features(moved)
+    assert found.crs == moved.crs
+    assert found.PREDICTED[:10].isna().all()
+    assert found.PREDICTED[10:].tolist() == model.trained_features.PREDICTED[10:].tolist()
+    with pytest.raises(WealdError, match="does not overlap"):
+        model.predict_features(moved[:10])
+
+
+def test_an_overlay_gives_the_field_of_the_polygon_at_the_location(site):
+    halves = [shapely.box(x, 4_999_700, x + 150, 5_000_000) for x in (500_000, 500_150)]
+    zones = gpd.GeoDataFrame({"zone": ["west", "east"]}, geometry=halves, crs=32631)
+    found = site.train(rasters=None, overlays={"zone": zones}).predict_features(site.centres())
+    assert found.zone.tolist() == np.where(site.columns.ravel() < 15, "west", "east").tolist()

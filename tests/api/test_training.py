@@ -1,0 +1,144 @@
+import json
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio
+import pytest
+
+import weald
+from weald import WealdError
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_table_gives_every_file_and_scores_that_its_rows_bear_out(farms, tmp_path):
+    farms.loc[:4, "harvest"] = np.nan
+    before = farms.copy()
+    weald.train(farms, "harvest", tmp_path, trees=20)
+    pd.testing.assert_frame_equal(farms, before)
+    names = {"model.weald", "report.html", "diagnostics.json", "tables", "trained.parquet"}
+    assert {path.name for path in tmp_path.iterdir()} == names
+    rows = pd.read_parquet(tmp_path / "trained.parquet")
+    assert rows.rain.tolist() == farms.rain.tolist()
+    assert rows.PREDICTED.notna().all()
+    assert not rows.trained_features[:5].any()
+    held = rows[(rows.trained_features == 0) & rows.harvest.notna()]
+    found = json.loads((tmp_path / "diagnostics.json").read_text(encoding="utf-8"))
+    assert len(held) in (29, 30)
+    rmse = np.sqrt(np.mean((held.PREDICTED - held.harvest) ** 2))
+    assert found["validation"]["rmse"] == pytest.approx(rmse)
+    assert (found["variables"], found["spatial_validation"]) == (["soil", "rain"], None)
+
+
+def test_rows_off_a_raster_stay_in_the_output_without_results(site):
+    plots = site.plots()
+    plots.loc[0, "geometry"] = None
+    plots.loc[[1], "geometry"] = plots.geometry[[1]].translate(5000)
+    rows = site.train(data=plots).trained_features
+    assert rows.PREDICTED.isna().tolist() == [True, True] + [False] * 148
+    assert rows.trained_features[:2].tolist() == [0, 0]
+    assert rows.east[2:].tolist() == ((plots.geometry.x[2:] - 500_005) / 10).tolist()
+    assert site.train(data=plots, nodata="learn").trained_features.PREDICTED.notna().all()
+
+
+def test_losing_a_class_to_nodata_stops_training(site):
+    gappy = site.raster("gappy.tif", np.where(site.columns < 10, -1, 1))
+    with pytest.raises(WealdError, match=r"class 'water'.*gappy\.tif"):
+        site.train(rasters=[site.east, gappy])
+
+
+def test_an_excluded_band_costs_no_rows(site):
+    stack = site.raster("stack.tif", site.columns, np.full_like(site.rows, -1), site.rows)
+    model = site.train(rasters=stack, exclude="stack_2")
+    assert model.variables == ["stack_1", "stack_3"]
+    assert model.predict_features(site.centres()).PREDICTED.notna().all()
+
+
+def test_polygons_become_cells_that_stay_together_when_fed_back(site, tmp_path):
+    centres = site.centres()
+    squares = centres[((site.rows % 5 == 2) & (site.columns % 5 == 2)).ravel()]
+    squares = squares.set_geometry(squares.buffer(14, cap_style="square"))[["cover", "geometry"]]
+    first = site.train(data=squares, out=tmp_path / "a")
+    cells = gpd.read_file(tmp_path / "a" / "trained.gpkg")
+    assert cells.POLYGON_ROW.tolist() == np.repeat(np.arange(1, 37), 9).tolist()
+    assert set(cells.geom_type) == {"Point"}
+    again = weald.train(tmp_path / "a" / "trained.gpkg", "cover", trees=10)
+    assert again.variables == first.variables
+    assert again.diagnostics.validation == first.diagnostics.validation
+    assert len(site.train(data=squares, polygons="summary").trained_features) == 36
+
+
+def test_groups_are_held_out_whole_and_weights_count(farms):
+    farms = farms.assign(owner=np.arange(300) // 2, share=(farms.soil != "sand") * 1.0)
+    rows = weald.train(farms, "harvest", group="Owner", weight="share", trees=10).trained_features
+    assert rows.groupby("owner").trained_features.nunique().max() == 1
+    assert 0 < rows.trained_features.sum() < 300
+    assert rows.PREDICTED.max() <= 6
+
+
+def test_the_seed_decides_the_model_and_the_threads_do_not(farms):
+    def predicted(**options):
+        return weald.train(farms, "harvest", trees=8, **options).trained_features.PREDICTED.tolist()
+
+    assert predicted(threads=1) == predicted(threads=3) != predicted(seed=1)
+
+
+def test_results_are_replaced_only_on_request_and_never_mixed(farms, site, tmp_path):
+    run = tmp_path / "run"
+    site.train(out=run)
+    before = contents(run)
+    with pytest.raises(WealdError, match="--overwrite"):
+        weald.train(farms, "harvest", run)
+    with pytest.raises(WealdError, match="would replace the input"):
+        weald.train(run / "trained.gpkg", "cover", run, overwrite=True)
+    assert contents(run) == before
+    weald.train(farms, "harvest", run, trees=5, overwrite=True)
+    assert not (run / "trained.gpkg").exists()
+    assert not list(run.glob("tables/confusion*"))
+
+
+def test_a_failure_while_writing_leaves_the_earlier_results(farms, tmp_path, monkeypatch):
+    weald.train(farms, "harvest", tmp_path, trees=5)
+    before = contents(tmp_path)
+
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("weald.data.formats.parquet.write", full_disk)
+    with pytest.raises(WealdError, match="No space left"):
+        weald.train(farms, "harvest", tmp_path, trees=6, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+def test_layers_added_to_the_trained_features_survive(site, tmp_path):
+    site.train(out=tmp_path)
+    site.plots().to_file(tmp_path / "trained.gpkg", layer="notes")
+    site.train(out=tmp_path, overwrite=True)
+    assert sorted(pyogrio.list_layers(tmp_path / "trained.gpkg")[:, 0]) == ["notes", "trained"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"fields": "rian"}, "Did you mean 'rain'"),
+        ({"fields": "harvest"}, "is the target"),
+        ({"exclude": ["soil", "rain"]}, "No column"),
+        ({"holdout": 60}, "0 to 50"),
+        ({"trees": 0}, "--trees"),
+        ({"probabilities": True}, "is for classes"),
+        ({"weight": "soil"}, "a number is needed"),
+        ({"crs": "roads=EPSG:4326"}, "names no input"),
+        ({"polygons": "cells"}, "no locations"),
+        ({"rasters": "absent.tif"}, "no file absent.tif"),
+        ({"overlays": "zones.gpkg"}, "FIELD=PATH"),
+        ({"root_feature": "sun"}, "sun"),
+        ({"variables_per_split": "many"}, "--variables-per-split"),
+    ],
+)
+def test_a_mistake_is_named_and_writes_nothing(farms, tmp_path, options, message):
+    with pytest.raises(WealdError, match=message):
+        weald.train(farms, "harvest", tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()

@@ -1,0 +1,128 @@
+import inspect
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+
+from weald import Model, RandomForestRegressor, load, train
+from weald.cli.commands import app
+
+
+@pytest.fixture
+def farms(tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"id": range(200), "rain": random.random(200), "sun": random.random(200)})
+    table["crop"] = np.where(table.rain > 0.5, "rice", "[bold]wheat")
+    table.to_csv(tmp_path / "farms.csv", index=False)
+    return table
+
+
+@pytest.mark.parametrize("command", ["", "demo", "train", "predict", "map", "describe"])
+def test_help_has_an_example(weald, command):
+    assert f"weald {command}" in weald(f"{command} --help").stdout.split("Example:")[1]
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "weald", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.split("|")[-1].strip() for line in log.splitlines()}
+
+
+def test_commands_import_only_what_they_need(weald, farms):
+    assert not imported_by("train", "--help") & {"numpy", "pandas", "numba", "rasterio"}
+    weald("train farms.csv --target crop --trees 5 --out run")
+    used = imported_by("predict", "run/model.weald", "farms.csv", "--out", "new.csv")
+    assert not used & {"sklearn", "geopandas", "rasterio", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    ("command", "function"),
+    [("train", train), ("predict", Model.predict_features), ("map", Model.predict_raster)],
+)
+def test_options_and_keywords_correspond_and_are_documented(command, function):
+    options = typer.main.get_command(app).commands[command].params
+    keywords = {*inspect.signature(function).parameters} - {"self", "bootstrap"}
+    assert {option.name for option in options} - {"model", "no_bootstrap", "quantiles"} == keywords
+    page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    flags = [option.opts[0] for option in options if option.opts[0].startswith("--")]
+    assert [flag for flag in flags if flag not in page] == []
+
+
+def test_forest_options_reach_the_forest(weald, farms):
+    weald(
+        "train farms.csv --target crop --out run --trees 7 --leaf-size 2 --max-depth 3 --seed 5 "
+        "--sample-percent 50 --variables-per-split 2 --extra-trees --no-bootstrap --voting hard "
+        "--criterion entropy --row-sampling balanced --feature-sampling tree --root-feature sun"
+    )
+    expected = {
+        "n_trees": 7,
+        "min_samples_leaf": 2,
+        "max_depth": 3,
+        "seed": 5,
+        "max_samples": 0.5,
+        "max_features": 2,
+        "random_thresholds": True,
+        "bootstrap": False,
+        "voting": "hard",
+        "criterion": "entropy",
+        "row_sampling": "balanced",
+        "feature_sampling": "tree",
+    }
+    forest = load("run/model.weald").forest
+    assert {name: getattr(forest.settings, name) for name in expected} == expected
+    assert json.loads(Path("run/diagnostics.json").read_bytes())["seed"] == 5
+
+
+def test_results_and_warnings_go_to_their_own_streams(weald, farms):
+    trained = weald("train farms.csv --target crop --trees 10 --out run")
+    assert "numbers the rows" in trained.stdout
+    predicted = weald("predict run/model.weald run/trained.parquet --out new.csv")
+    assert "Prediction Share" in predicted.stdout
+    assert "Warning: The input's column 'PREDICTED' is kept" in predicted.stderr
+    assert "Warning" not in predicted.stdout
+    assert "[bold]wheat" in weald("describe run/model.weald").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train absent.csv --target crop --out run", "absent.csv"),
+        ("train farms.csv --target corp --out run", "Did you mean 'crop'"),
+        ("train farms.csv --target crop --out farms.csv", "is a file"),
+        ("train farms.csv --target crop --out run --threads 0", "--threads"),
+        ("train farms.csv --target crop --out run --task guess", "--task"),
+        ("describe farms.csv", "farms.csv"),
+        ("map absent.weald --out map.tif", "absent.weald"),
+    ],
+)
+def test_a_mistake_exits_with_status_2(weald, farms, line, message):
+    result = weald(line, status=2)
+    assert message in result.stderr
+    assert not result.stdout
+
+
+def test_an_estimators_file_is_a_model_of_fields(weald, farms):
+    forest = RandomForestRegressor(5, random_state=0).fit(farms[["sun", "id"]], farms.rain)
+    forest.save("forest.weald")
+    weald("predict forest.weald farms.csv --out new.parquet")
+    expected = forest.predict(farms[["sun", "id"]])
+    np.testing.assert_array_equal(pd.read_parquet("new.parquet").PREDICTED, expected)
+    assert "saved by an estimator" in weald("describe forest.weald").stdout
+
+
+def test_the_demo_maps_its_landscape_and_replaces_nothing_unasked(weald):
+    shown = weald("demo").stdout
+    assert "synthetic" in shown
+    assert [line.split()[2] for line in shown.splitlines() if line.startswith("$ weald")] == [
+        *("train", "map", "predict")
+    ]
+    found = json.loads(Path("weald-demo/run/diagnostics.json").read_bytes())
+    assert found["spatial_validation"]["accuracy"] > 0.8
+    assert Path("weald-demo/map.png").is_file()
+    assert "--overwrite" in weald("demo", status=2).stderr
+    weald("demo --overwrite")
