@@ -123,7 +123,7 @@ def test_text_columns_stay_as_typed(read):
 
 
 def test_headers_that_are_blank_or_years(read):
-    assert list(read(",a,b\n0,x,y\n1,z,w\n")) == ["column_1", "a", "b"]
+    assert list(read(",a,b\nr,x,y\ns,NA,w\n")) == ["column_1", "a", "b"]
     assert list(read(",a\n0,1\n1,2\n")) == ["column_1", "a"]
     assert list(read("a,,b\n1,2,3\n4,5,6\n")) == ["a", "column_2", "b"]
     assert list(read("Title\nland,2019,2020\nFR,NA,NA\nDE,5,6\n")) == ["land", "2019", "2020"]

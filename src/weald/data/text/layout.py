@@ -31,12 +31,13 @@ def find_header(rows: Sequence[Row], source: str) -> int:
     # One overlong row must not make the real header look like a title.
     sizes = sorted(counts[position] for position in filled)
     full = sizes[-2] if len(sizes) > 3 else sizes[-1]
-    first_full = next(position for position in filled if counts[position] >= full)
+    # The corner above a column of row labels is often blank.
+    spans = {at: counts[at] + (not rows[at][0].strip()) for at in filled}
+    first_full = next(at for at in filled if counts[at] >= full or spans[at] >= full > 2)
     below = [rows[position] for position in filled if position > first_full][:3]
     if _is_all_words(rows[first_full]) and not all(map(_is_all_words, below)):
         return first_full
-    # The corner above a column of row labels is often blank.
-    header = next(at for at in filled if 2 * (counts[at] + (not rows[at][0].strip())) > full)
+    header = next(at for at in filled if 2 * spans[at] > full)
     if not _is_all_words(rows[header]) and header - 1 in filled and counts[header - 1] > 1:
         return header - 1  # Names over data rows that split into too many cells.
     if any(_NUMBER.fullmatch(cell) and "." in cell for cell in rows[header]):
