@@ -4,7 +4,8 @@ import pytest
 
 from weald.analysis.fields import choose_fields
 from weald.analysis.options import VariableOptions
-from weald.analysis.output_columns import with_columns, written_by_weald
+from weald.analysis.output_columns import written_by_weald
+from weald.analysis.result_table import with_columns
 from weald.analysis.target import read_target
 from weald.errors import WealdError
 

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 import rasterio
 import shapely
-from rasterio.transform import from_origin
 
 import weald
 
@@ -26,7 +25,11 @@ class Site:
 
     def raster(self, name, *bands, crs=CRS, west=WEST):
         layout = {"count": len(bands), "width": SIDE, "height": SIDE, "dtype": "float32"}
-        place = {"crs": crs, "transform": from_origin(west, NORTH, CELL, CELL), "nodata": -1}
+        place = {
+            "crs": crs,
+            "transform": rasterio.Affine(CELL, 0, west, 0, -CELL, NORTH),
+            "nodata": -1,
+        }
         with rasterio.open(self.folder / name, "w", "GTiff", **layout, **place) as raster:
             raster.write(np.array(bands, "float32"))
         return self.folder / name

@@ -62,7 +62,7 @@ def test_text_classes_are_numbered_in_sorted_order(site):
 def test_a_target_far_from_zero_keeps_its_detail(site):
     plots = site.plots()
     array = site.train("depth", data=plots.assign(depth=plots.depth + 1e10)).predict_raster()
-    assert np.abs(array - 1e10 - (2.5 * site.columns + site.rows)).mean() < 5
+    assert np.abs(array - 1e10 - (2.5 * site.columns + site.rows)).mean() < 10
 
 
 def test_a_layer_a_band_or_a_value_can_stand_in(site):

@@ -10,6 +10,7 @@ import pytest
 import typer
 
 from weald import Model, RandomForestRegressor, load, train
+from weald.api.landscape import write_landscape
 from weald.cli.commands import app
 
 
@@ -38,6 +39,13 @@ def test_commands_import_only_what_they_need(weald, farms):
     weald("train farms.csv --target crop --trees 5 --out run")
     used = imported_by("predict", "run/model.weald", "farms.csv", "--out", "new.csv")
     assert not used & {"sklearn", "geopandas", "rasterio", "matplotlib"}
+
+
+def test_a_map_of_rasters_starts_without_the_table_libraries(weald):
+    write_landscape(Path())
+    weald("train survey.gpkg --target synthetic_cover --raster image.tif --trees 5 --out run")
+    used = imported_by("map", "run/model.weald", "--out", "map.tif")
+    assert not used & {"sklearn", "pandas", "shapely", "matplotlib"}
 
 
 @pytest.mark.parametrize(
@@ -83,7 +91,7 @@ def test_results_and_warnings_go_to_their_own_streams(weald, farms):
     assert "numbers the rows" in trained.stdout
     predicted = weald("predict run/model.weald run/trained.parquet --out new.csv")
     assert "Prediction Share" in predicted.stdout
-    assert "Warning: The input's column 'PREDICTED' is kept" in predicted.stderr
+    assert "Kept 'PREDICTED' as 'PREDICTED_input'" in predicted.stderr
     assert "Warning" not in predicted.stdout
     assert "[bold]wheat" in weald("describe run/model.weald").stdout
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weald.analysis.fields import listed
+from weald.analysis.messages import listed
 from weald.data.columns import as_numbers
 from weald.errors import WealdError
 from weald.forest.schema import Schema

@@ -13,6 +13,7 @@ from weald.analysis.inputs import reading_options
 from weald.analysis.measuring import measure, require_locations
 from weald.analysis.options import InputOptions
 from weald.analysis.predictor import Predictor
+from weald.analysis.result_table import result_table, spread, with_columns
 from weald.analysis.summary import PredictionSummary, batch_figures
 from weald.analysis.supply import Supply
 from weald.data.columns import as_numbers, find_column
@@ -68,8 +69,8 @@ class FeaturePrediction:
         kept = ~measured.skipped
         if not kept.all():
             columns = {name: column[kept] for name, column in columns.items()}
-        matrix, new = self._predictor.encode(columns | self._constants, np.count_nonzero(kept))
-        results = self._predictor.table(matrix, new, self._threads)
+        matrix, new = self._predictor.encode(columns | self._constants, int(kept.sum()))
+        results = result_table(self._predictor, matrix, new, self._threads)
 
         applicable = results.get(output_columns.APPLICABLE)
         self.summary.add(batch_figures(self._model.ranges, matrix, new, applicable))
@@ -81,8 +82,8 @@ class FeaturePrediction:
         for name, constant in self._constants.items():
             if name not in batch.columns:
                 variables[name] = constant.iloc[0]
-        added = pd.concat([variables, output_columns.spread(results, kept)], axis=1)
-        table, self.summary.renamed = output_columns.with_columns(batch, added)
+        added = pd.concat([variables, spread(results, kept)], axis=1)
+        table, self.summary.renamed = with_columns(batch, added)
         return table
 
     def _field(self, batch: pd.DataFrame, name: str) -> pd.Series:

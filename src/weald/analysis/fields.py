@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from weald.analysis.messages import listed
 from weald.analysis.options import VariableOptions
 from weald.analysis.output_columns import PREDICTED, written_by_weald
 from weald.analysis.target import Target, holds_lists
@@ -75,10 +76,6 @@ def column_or_variable(
         if not layer_variables:
             raise
         raise WealdError(f"{error} The layers give {listed(layer_variables)}.") from None
-
-
-def listed(names: Collection[str], most: int = 20) -> str:
-    return ", ".join(map(repr, list(names)[:most])) + (", ..." if len(names) > most else "")
 
 
 def _roles(

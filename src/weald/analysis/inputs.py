@@ -23,7 +23,7 @@ def reading_options(options: InputOptions, source: Any) -> dict[str, Any]:
     }
 
 
-def overruling_crs(options: InputOptions, *names: str | None) -> str | None:
+def overruling_crs(options: InputOptions, *names: str) -> str | None:
     return next((to_wkt(options.named_crs[n]) for n in names if n in options.named_crs), None)
 
 
@@ -47,7 +47,7 @@ def recipe_for(request: LayerRequest, options: InputOptions) -> Recipe:
     recipe = Recipe(
         kind=request.kind,
         name=request.name,
-        source=source and os.fspath(_absolute(source)),
+        source=None if source is None else os.fspath(_absolute(source)),
         part=part,
         crs=to_wkt(options.default_crs),
         field=request.name if request.kind == "overlay" else None,

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from weald.analysis import output_columns as names
-from weald.analysis.constants import constant_columns
 from weald.analysis.diagnostics.result import Record
-from weald.analysis.fields import listed
 from weald.analysis.inputs import overruling_crs
+from weald.analysis.messages import listed
 from weald.analysis.options import GridOptions, InputOptions
 from weald.analysis.predictor import Predictor
 from weald.analysis.summary import PredictionSummary, batch_figures
@@ -82,7 +81,11 @@ class MapPrediction:
         self, predictor: Predictor, supply: Supply, grid: GridOptions, options: InputOptions
     ) -> None:
         _refuse_fields(supply)
-        constants = constant_columns(predictor.model.forest.schema, supply.constants)
+        constants = {}
+        if supply.constants:
+            from weald.analysis.constants import constant_columns  # It imports pandas.
+
+            constants = constant_columns(predictor.model.forest.schema, supply.constants)
         self.cells = CellPredictor(predictor, constants, _class_codes(predictor.class_names))
         self.supply = supply
         self.grid = _choose_grid(supply, grid, options, predictor.model.crs)

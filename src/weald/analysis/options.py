@@ -131,7 +131,7 @@ class GridOptions:
     """Where a map has cells."""
 
     like: Any = None
-    bounds: tuple[float, float, float, float] | None = None
+    bounds: tuple[float, ...] | None = None
     cell_size: float | None = None
     mask: Any = None
 
@@ -151,7 +151,9 @@ def check_count(option: str, value: object, least: int = 1) -> None:
 
 
 def check_positive(option: str, value: object, most: float = math.inf) -> None:
-    if value is None or (isinstance(value, Real) and math.isfinite(value) and 0 < value <= most):
+    if value is None or (
+        isinstance(value, Real) and math.isfinite(value) and 0 < float(value) <= most
+    ):
         return
     limit = f" and at most {most}" if math.isfinite(most) else ""
     raise WealdError(f"{option} is a number above 0{limit}, not {value!r}.")

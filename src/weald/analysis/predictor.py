@@ -6,10 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from weald import progress
-from weald.analysis import output_columns as names
 from weald.analysis.options import Extras
 from weald.analysis.trained_model import TrainedModel
 from weald.errors import WealdError
@@ -85,13 +82,10 @@ class Predictor:
                 continue
             matrix[:, index] = schema.encode_column(index, values)
             if levels is not None and (blank := np.isnan(matrix[:, index])).any():
-                unseen = blank & np.asarray(pd.notna(values))
+                unseen = blank & _is_filled(values)
                 if unseen.any():
                     new[name] = unseen
         return matrix, new
-
-    def encode_table(self, table: pd.DataFrame) -> tuple[np.ndarray, NewCategories]:
-        return self.encode(dict(table.items()), len(table))
 
     def predict(
         self, matrix: np.ndarray, new: NewCategories, threads: int, with_probabilities: bool = False
@@ -117,45 +111,17 @@ class Predictor:
             results.why = explain(forest, matrix, classes=classes, threads=threads)
         return results
 
-    def table(self, matrix: np.ndarray, new: NewCategories, threads: int) -> pd.DataFrame:
-        """The result columns for the rows of `matrix`."""
-        parts, step = [], self.batch_rows * threads
-        with progress.step("Predicting", len(matrix)) as advance:
-            for start in range(0, max(len(matrix), 1), step):
-                rows = slice(start, start + step)
-                unseen = {name: mask[rows] for name, mask in new.items()}
-                parts.append(self._columns(self.predict(matrix[rows], unseen, threads, True)))
-                advance(len(parts[-1]))
-        return pd.concat(parts, ignore_index=True)
-
     @property
     def _is_slow(self) -> bool:
         return self.extras.interval or self.extras.applicability or self.extras.explain
 
-    def _columns(self, results: Results) -> pd.DataFrame:
-        forest = self.model.forest
-        columns: dict[str, Any] = {names.PREDICTED: results.predicted}
-        if results.probabilities is not None:
-            columns[names.PREDICTED] = _labels(forest.classes, results.predicted)
-            columns[names.PRED_PROB] = results.probabilities.max(axis=1)
-        if results.interval is not None:
-            columns.update(zip(names.INTERVAL, results.interval.T, strict=True))
-        if results.probabilities is not None and self.extras.probabilities:
-            headers = [names.PROBABILITY_PREFIX + name for name in self.class_names]
-            columns.update(zip(headers, results.probabilities.T, strict=True))
-        if results.applicability is not None:
-            dissimilarity, applicable = results.applicability
-            flags = applicable.astype(np.int32)
-            columns.update(zip(names.APPLICABILITY, (dissimilarity, flags), strict=True))
-        if results.why is not None:
-            headers = [names.WHY_PREFIX + name for name in forest.schema.names]
-            columns.update(zip(headers, results.why.T, strict=True))
-            columns[names.DRIVER] = _labels(forest.schema.names, results.driver)
-        return pd.DataFrame(columns)
 
+def _is_filled(values: Any) -> np.ndarray:
+    """Empty text is as blank as a null is."""
+    import pandas as pd  # A map of plain numbers starts sooner without it.
 
-def _labels(labels: Any, indices: np.ndarray) -> pd.Series:
-    return pd.Series(labels).take(indices).reset_index(drop=True)
+    codes, distinct = pd.Series(values, copy=False).factorize()
+    return np.array([*(category_label(value) != "" for value in distinct), False])[codes]
 
 
 def _not_stored(option: str, what: str) -> WealdError:

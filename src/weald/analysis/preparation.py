@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from weald import progress
-from weald.analysis.fields import FieldChoice, choose_fields, column_or_variable, listed
+from weald.analysis.fields import FieldChoice, choose_fields, column_or_variable
 from weald.analysis.inputs import (
     check_crs_names,
     held_in_memory,
@@ -17,6 +17,7 @@ from weald.analysis.inputs import (
     recipe_for,
 )
 from weald.analysis.measuring import Measured, measure, require_locations
+from weald.analysis.messages import listed
 from weald.analysis.options import InputOptions, VariableOptions
 from weald.analysis.output_columns import POLYGON_ROW, is_reserved
 from weald.analysis.target import Target, read_groups, read_target, read_weights
@@ -125,7 +126,9 @@ def _spelled_as_in(
     table: pd.DataFrame, options: VariableOptions, layers: list[Layer], source: Any
 ) -> tuple[VariableOptions, set[str]]:
     """The options with exact column names, and the layers' variables that they exclude."""
-    bands = {name: (name,) for layer in layers for name in layer.variables}
+    bands: dict[str, tuple[str, ...]] = {
+        name: (name,) for layer in layers for name in layer.variables
+    }
     bands |= {layer.name: layer.variables for layer in layers}
 
     def column(name: str | None) -> Any:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from weald.analysis.fields import listed
 from weald.analysis.inputs import names_of, narrowed, origins_of, overruling_crs, recipe_for
+from weald.analysis.messages import listed
 from weald.analysis.options import InputOptions, LayerRequest
 from weald.analysis.trained_model import TrainedLayer, TrainedModel
 from weald.data.sources import is_path

@@ -10,11 +10,12 @@ import pandas as pd
 from weald.analysis import output_columns
 from weald.analysis.diagnostics.assessment import assess
 from weald.analysis.diagnostics.training_set import TrainingSet
-from weald.analysis.fields import listed
 from weald.analysis.inputs import origins_of
+from weald.analysis.messages import listed
 from weald.analysis.options import Extras, ForestOptions, ValidationOptions
 from weald.analysis.predictor import Predictor
 from weald.analysis.preparation import Inputs, Sample, take_sample
+from weald.analysis.result_table import result_table, spread, with_columns
 from weald.analysis.trained_model import TrainedLayer, TrainedModel
 from weald.data.frames import is_located
 from weald.data.sources import is_path
@@ -71,7 +72,7 @@ def train_model(
     )
     results = _row_results(Predictor(model, extras), sample, values, assessment.rows, threads)
     added = pd.concat([measured, results], axis=1)
-    return Training(model, *output_columns.with_columns(sample.table, added))
+    return Training(model, *with_columns(sample.table, added))
 
 
 def settings_for(options: ForestOptions, task: str, variables: int) -> Settings:
@@ -194,12 +195,12 @@ def _row_results(
 ) -> pd.DataFrame:
     """The assessment's results for the usable rows, and predictions for the others."""
     usable, predictable = sample.usable, ~sample.measured.skipped
-    results = output_columns.spread(rows, usable)
+    results = spread(rows, usable)
     for name in (output_columns.TRAINED, output_columns.OOB_COUNT):
         results[name] = results[name].fillna(0).astype(np.int32)
     if predictor.has_extras or (predictable & ~usable).any():
-        matrix, new = predictor.encode_table(values.iloc[predictable])
-        predicted = output_columns.spread(predictor.table(matrix, new, threads), predictable)
+        matrix, new = predictor.encode(dict(values[predictable].items()), int(predictable.sum()))
+        predicted = spread(result_table(predictor, matrix, new, threads), predictable)
         results = results.assign(
             **predicted.drop(columns=output_columns.PRED_PROB, errors="ignore")
         )

@@ -21,7 +21,7 @@ def read_map(files: Sequence[MapFile]) -> Any:
     bands = {}
     for file in files:
         with rioxarray.open_rasterio(file.path) as opened:  # type: ignore[union-attr]
-            image = opened.load()
+            image: Any = opened.load()
         for index, name in enumerate(file.bands):
             band = image.isel(band=index, drop=True).rename(name)
             band.attrs = {"_FillValue": image.rio.nodata}

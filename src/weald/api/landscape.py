@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import rasterio
 import shapely
-from rasterio.transform import from_origin
 from scipy import ndimage
 
 from weald.files import replacing
@@ -21,7 +20,7 @@ _NOTICE = (
 )
 _ROWS, _COLUMNS, _CELL = 300, 400, 30.0
 _CRS = "EPSG:32630"
-_TRANSFORM = from_origin(690_000, 5_670_000, _CELL, _CELL)
+_TRANSFORM = rasterio.Affine(_CELL, 0, 690_000, 0, -_CELL, 5_670_000)
 _PLOTS_PER_COVER = 12
 # Mean reflectance, in ten-thousandths: green, red, near infrared. Some covers look alike, so that
 # the forest also needs elevation and the distance to the river.
@@ -94,7 +93,7 @@ def _survey(random: np.random.Generator, cover: np.ndarray) -> gpd.GeoDataFrame:
         inner = np.argwhere(ndimage.binary_erosion(cover == code, iterations=2))
         rows, columns = random.choice(inner, _PLOTS_PER_COVER, replace=False).T
         plots.extend(shapely.buffer(shapely.points(*_centres(rows, columns)), 2.3 * _CELL))
-    return _layer({"cover": np.repeat(_COVERS, _PLOTS_PER_COVER)}, plots)
+    return _layer({"synthetic_cover": np.repeat(_COVERS, _PLOTS_PER_COVER)}, plots)
 
 
 def _sites(random: np.random.Generator, count: int = 25) -> pd.DataFrame:

@@ -178,7 +178,7 @@ class Model:
         from weald.report.page import notebook_html
 
         with reporting_damage(self.path):
-            return self.diagnostics and notebook_html(self.diagnostics)
+            return notebook_html(self.diagnostics) if self.diagnostics else None
 
     def _request(self, given: Mapping[str, Any]) -> Request:
         arguments.check_device(given["device"])

@@ -23,10 +23,8 @@ def check_writable(outputs: Sequence[Any], inputs: Iterable[Any], overwrite: boo
 
 
 def renaming_notes(renamed: Mapping[str, str]) -> list[str]:
-    return [
-        f"The input's column {old!r} is kept as {new!r}, since an output column takes its name."
-        for old, new in renamed.items()
-    ]
+    changes = ", ".join(f"{old!r} as {new!r}" for old, new in renamed.items())
+    return [f"Output columns take the names of some input columns. Kept {changes}."] * bool(renamed)
 
 
 def warn(messages: Iterable[str]) -> None:

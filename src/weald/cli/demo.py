@@ -34,7 +34,7 @@ def run_demo(app: typer.Typer, folder: Path, overwrite: bool) -> None:
 
 def _commands(folder: Path, data: Path) -> list[list[object]]:
     model = folder / "run" / "model.weald"
-    train = ["train", data / "survey.gpkg", "--target", "cover"]
+    train = ["train", data / "survey.gpkg", "--target", "synthetic_cover"]
     layers = ["--raster", data / "image.tif", "--raster", data / "elevation.tif"]
     layers += ["--distance", data / "river.geojson"]
     sites = [data / "sites.csv", "--xy", "lon,lat", "--crs", "EPSG:4326"]

@@ -22,8 +22,8 @@ def describe_model(model: TrainedModel) -> str:
         model_tables.characteristics(found) if found else _characteristics(model),
         _classes(model),
         _variables(model),
-        found and model_tables.importance(found),
-        found and score_tables.scores(found),
+        model_tables.importance(found) if found else None,
+        score_tables.scores(found) if found else None,
         _contents(model),
     ]
     text = io.StringIO()
