@@ -91,7 +91,7 @@ def conditional_donors(
 
 
 def _coarsened(cells: np.ndarray) -> np.ndarray:
-    """Number the cells, after dropping the deepest cuts (the low bits) until they hold enough rows."""
+    """Number the cells, dropping the deepest cuts (the low bits) until they hold enough rows."""
     distinct, numbers = np.unique(cells, return_inverse=True)
     differences = distinct[1:] ^ distinct[:-1]
     most_borders = len(cells) // _ROWS_PER_CELL

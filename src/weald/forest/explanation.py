@@ -1,4 +1,4 @@
-"""Share predictions among the variables. With `expected_value`, the shares sum to the prediction."""
+"""Share predictions among the variables. With `expected_value`, the shares sum to them."""
 
 from typing import Any
 
@@ -11,16 +11,17 @@ from weald.engine.prediction.paths import add_path_changes
 from weald.engine.prediction.shap import add_shap_values, new_walk
 from weald.engine.threads import resolve_threads
 from weald.engine.trees import leaf_values, node_totals, unpack
+from weald.errors import WealdError
 from weald.forest.forest import Forest
 
 
 def expected_value(forest: Forest) -> np.ndarray:
     """The mean over the trees of their weighted mean leaf."""
-    layout, total = forest.ensemble.layout, 0.0
+    layout, total = forest.ensemble.layout, np.zeros(forest.ensemble.layout.width)
     for tree in forest.ensemble.trees:
         values = leaf_values(tree, unpack(tree.nodes, layout).payloads, layout)
         total += np.average(values, axis=0, weights=tree.leaf_weights) / forest.n_trees
-    return np.asarray(total)
+    return total
 
 
 def path_contributions(
@@ -28,7 +29,7 @@ def path_contributions(
 ) -> np.ndarray:
     """`(rows, variables)`: how the splits on each variable moved the value, or a class's share."""
     changes, means = np.zeros(matrix.shape), forest.node_means
-    parts = np.zeros(len(changes), np.int32) if classes is None else _checked(forest, classes)
+    parts = _parts(forest, matrix, classes)
 
     def add(rows: slice, keys: np.ndarray) -> None:
         add_path_changes(forest.ensemble.packed, means, keys, parts[rows], changes[rows])
@@ -40,7 +41,7 @@ def path_contributions(
 def shap_values(
     forest: Forest, matrix: Any, classes: np.ndarray | None = None, threads: int | None = None
 ) -> np.ndarray:
-    """`(rows, variables)`, with a last axis for the classes or outputs unless `classes` picks one."""
+    """`(rows, variables)`, with a last axis of classes or outputs unless `classes` picks one."""
     ensemble, layout = forest.ensemble, forest.ensemble.layout
     weights = [
         node_totals(unpack(tree.nodes, layout).is_split, tree.leaf_weights)
@@ -49,7 +50,7 @@ def shap_values(
     # Probabilities sum to 1, so the last class's values are minus the sum of the others'.
     n_parts = layout.width - (layout.n_classes > 1)
     keeps_all = classes is None and (layout.width > 1 or layout.n_classes > 0)
-    parts = np.zeros(matrix.shape[0], np.int32) if classes is None else _checked(forest, classes)
+    parts = _parts(forest, matrix, classes)
     found = np.empty((*matrix.shape, layout.width) if keeps_all else matrix.shape)
     depth = int(forest.depths.max())
 
@@ -68,5 +69,11 @@ def shap_values(
     return found
 
 
-def _checked(forest: Forest, classes: np.ndarray) -> np.ndarray:
-    return np.arange(forest.ensemble.layout.width, dtype=np.int32)[classes]
+def _parts(forest: Forest, matrix: Any, classes: np.ndarray | None) -> np.ndarray:
+    """Which of a leaf's values to explain for each row."""
+    forest.check_width(matrix)
+    n_rows, width = matrix.shape[0], forest.grown.layout.width
+    parts = np.zeros(n_rows, np.int32) if classes is None else np.asarray(classes)
+    if parts.shape != (n_rows,) or not ((parts >= 0) & (parts < width)).all():
+        raise WealdError(f"Give a class from 0 to {width - 1} for each of the {n_rows} rows.")
+    return parts.astype(np.int32)

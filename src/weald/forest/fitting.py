@@ -152,6 +152,8 @@ def _check_matrix(matrix: Any, schema: Schema) -> None:
                 f"Found array with 0 {unit}(s) (shape={matrix.shape}) while a minimum of 1 is "
                 f"required. There are no {('rows', 'columns')[axis]} to train on."
             )
+    if matrix.shape[1] != len(schema.names):
+        raise WealdError(f"There are {matrix.shape[1]} columns for {len(schema.names)} variables.")
     limits.refuse_above(limits.MAX_ROWS, matrix.shape[0], "rows", "Train on a sample.")
     values = matrix if isinstance(matrix, np.ndarray) else matrix.data
     extremes = (extreme.reduce(values, axis=None, initial=0) for extreme in (np.fmin, np.fmax))

@@ -85,7 +85,7 @@ class Forest:
         )
 
     def predict(self, matrix: Any, threads: int | None = None) -> np.ndarray:
-        """Values, or places among the classes; with a column for each output if there are several."""
+        """Values, or places among the classes; with a column each for several outputs."""
         if len(self.output_classes) == 1:
             return predicting.winning_classes(self.ensemble, matrix, self._threads(matrix, threads))
         means = self.probabilities(matrix, threads)
@@ -109,14 +109,22 @@ class Forest:
                 "classes, weights or groups. Fit it again."
             )
         sampler = self.sampler or make_sampler(self.settings, self.n_training_rows)
-        bags = Bags(sampler, self.settings.seed % 2**63)
+        bags = Bags(sampler, self.settings.stream_seed)
         return lambda place: bags.counts(self.grown.trees[place].number)
 
     def without_training_data(self) -> "Forest":
         """The forest without its bags and its out-of-bag results. Responses for quantiles stay."""
         return replace(self, sampler=None, out_of_bag=None)
 
+    def check_width(self, matrix: Any) -> None:
+        """The kernels read every variable of a row, and check nothing."""
+        if matrix.shape[1:] != (n_variables := len(self.schema.names),):
+            raise WealdError(
+                f"The forest needs rows of {n_variables} variables, not the shape {matrix.shape}."
+            )
+
     def _threads(self, matrix: Any, requested: int | None) -> int:
+        self.check_width(matrix)
         return 1 if matrix.shape[0] <= predicting.FEW_ROWS else resolve_threads(requested)
 
     def __getstate__(self) -> dict[str, Any]:

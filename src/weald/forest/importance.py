@@ -42,6 +42,7 @@ def permutation_importance(
         raise WealdError(f"kind must be one of {', '.join(map(repr, KINDS))}, not {kind!r}.")
     if not (isinstance(n_repeats, int | np.integer) and n_repeats >= 1):
         raise WealdError(f"n_repeats must be a whole number from 1, not {n_repeats!r}.")
+    forest.check_width(matrix)
     truth = read_target(y, matrix.shape[0], forest.settings, forest.output_classes).values
     if truth.shape[1] != forest.n_outputs:
         raise WealdError(f"y has {truth.shape[1]} outputs, but the forest has {forest.n_outputs}.")
@@ -153,4 +154,4 @@ class _Shuffling:
         return random.choice(rows, self.max_rows, replace=False)
 
     def _random(self, stream: int) -> np.random.Generator:
-        return np.random.default_rng([self.forest.settings.seed % 2**63, stream])
+        return np.random.default_rng([self.forest.settings.stream_seed, stream])

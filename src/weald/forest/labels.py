@@ -3,6 +3,7 @@
 import numbers
 import re
 import unicodedata
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -22,6 +23,8 @@ def category_label(value: Any) -> str:
         return str(int(value)) if value.is_integer() else str(value)
     if isinstance(value, Decimal):
         return format(value.normalize(), "f")
+    if isinstance(value, datetime):  # Files differ in whether a date has a time.
+        return value.isoformat(" ").removesuffix(" 00:00:00")
     text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
     text = unicodedata.normalize("NFC", text.strip())
     whole = _WHOLE_WITH_POINT.fullmatch(text)

@@ -10,7 +10,7 @@ _CELLS_PER_BLOCK = 2**18
 
 
 def in_least_precision(matrix: Any, threads: int) -> Any:
-    """The matrix as float32, which is faster and which other tools share, unless that loses values."""
+    """The matrix as float32, which is faster and other tools share, unless that loses values."""
     if matrix.dtype == np.float32:
         return matrix
     with np.errstate(over="ignore"):

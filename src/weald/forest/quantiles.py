@@ -5,6 +5,7 @@ stretched by the one factor that covers the wanted share of rows which the trees
 """
 
 import math
+import numbers
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -60,10 +61,14 @@ def predict_quantiles(
     forest: Forest, matrix: Any, quantiles: Any, threads: int | None = None
 ) -> np.ndarray:
     responses, threads = _responses(forest), resolve_threads(threads)
-    levels = np.atleast_1d(np.asarray(quantiles, np.float64))
-    if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
+    levels = np.atleast_1d(quantiles)
+    if (
+        levels.ndim != 1
+        or levels.dtype.kind not in "iuf"
+        or not ((levels >= 0) & (levels <= 1)).all()
+    ):
         raise WealdError(f"Quantiles must be a list of numbers from 0 to 1, not {quantiles!r}.")
-    order = np.argsort(levels)
+    order, levels = np.argsort(levels), levels.astype(np.float64)
     found = np.empty((matrix.shape[0], len(levels)))
     for first in range(0, len(found), _ROWS_PER_BLOCK):
         rows = slice(first, first + _ROWS_PER_BLOCK)
@@ -76,7 +81,7 @@ def predict_interval(
     forest: Forest, matrix: Any, coverage: float = 0.9, threads: int | None = None
 ) -> np.ndarray:
     responses = _responses(forest)
-    if not 0 < coverage < 1:
+    if not (isinstance(coverage, numbers.Real) and 0 < float(coverage) < 1):
         raise WealdError(f"The coverage must lie between 0 and 1, not {coverage!r}.")
     if len(responses.stretches) == 0:
         raise WealdError(
@@ -84,7 +89,7 @@ def predict_interval(
             "Fit it with bootstrap=True, or with max_samples below 1."
         )
     count = len(responses.stretches)
-    stretch = responses.stretches[min(count, math.ceil((count + 1) * coverage)) - 1]
+    stretch = responses.stretches[min(count, math.ceil((count + 1) * coverage * (1 - 1e-12))) - 1]
     centres = forest.predict(matrix, threads)
     reaches = _reaches(responses, centres, predict_quantiles(forest, matrix, _TAILS, threads))
     bounds = centres[:, None] + stretch * reaches * [-1, 1]

@@ -24,9 +24,11 @@ def make_sampler(
     share = wanted / n_rows if is_count else wanted
     if share > 1 and not settings.bootstrap:
         raise WealdError(
-            f"max_samples={wanted} asks for more than the {n_rows} rows, which needs bootstrap=True."
+            f"max_samples={wanted} is more than the {n_rows} rows, which needs bootstrap=True."
         )
-    limits.refuse_above(2 * limits.MAX_ROWS, int(share * n_rows), "draws", "Lower max_samples.")
+    limits.refuse_above(
+        2 * limits.MAX_ROWS, int(min(share * n_rows, 1e18)), "draws", "Lower max_samples."
+    )
     unit_of_row, unit_weights, strata = None, weights, classes
     if groups is not None:
         unit_of_row = number_labels(groups, "groups", n_rows)[1]

@@ -34,7 +34,7 @@ class Schema:
         limits.refuse_above(limits.MAX_COLUMNS, table.shape[1], "columns", "Use fewer.")
         columns = given_names or [f"x{place}" for place in range(table.shape[1])]
         declared = _declared(categorical, columns)
-        if not declared and not tables.is_pandas(table):
+        if not declared and tables.is_numeric(table):
             return cls(tuple(columns), (None,) * len(columns), (), given_names is not None)
         _refuse_sparse(table)
         names: list[str] = []
@@ -73,7 +73,7 @@ class Schema:
         return not self.vectors and not self.levels.any()
 
     def encode(self, data: Any) -> Any:
-        """A float matrix with categories as their numbers, and NaN for blanks and new categories."""
+        """A float matrix with categories as numbers, and NaN for blanks and new categories."""
         return self.encode_table(*tables.as_table(data))
 
     def encode_table(
@@ -81,8 +81,9 @@ class Schema:
     ) -> Any:
         """`encode`, for the results of `tables.as_table`."""
         places = self._locate(table.shape[1], given_names, owner)
-        if self.is_plain and not tables.is_pandas(table):
-            return table if places is None else table[:, places]
+        if self.is_plain and tables.is_numeric(table):
+            matrix = tables.as_matrix(table)
+            return matrix if places is None else matrix[:, places]
         _refuse_sparse(table)
         vector_starts = {first for first, _, _ in self.vectors}
         parts = []
@@ -104,11 +105,8 @@ class Schema:
             return tables.numbers_in(column, self.names[index])
         codes, distinct = _factorize(column)
         known = self._numbers_of_labels[index]
-        numbers = [known.get(label) for label in distinct]
-        numbers = [
-            known.get(category_label(label), np.nan) if number is None else number
-            for label, number in zip(distinct, numbers, strict=True)
-        ]
+        labels = (label if label in known else category_label(label) for label in distinct)
+        numbers = [known.get(label, np.nan) for label in labels]
         return np.array([*numbers, np.nan], np.float32)[codes]
 
     @cached_property
@@ -140,8 +138,9 @@ class Schema:
 
 def _factorize(column: Any) -> tuple[np.ndarray, Sequence[Any]]:
     codes, distinct = column.factorize()
+    values = np.asarray(distinct)
     # float32 keeps its own shortest spelling, which a Python float would lose.
-    return codes, list(distinct.to_numpy()) if column.dtype == np.float32 else distinct.tolist()
+    return codes, list(values) if values.dtype == np.float32 else distinct.tolist()
 
 
 def _categories(column: Any, name: str) -> tuple[str, ...]:

@@ -16,13 +16,14 @@ CRITERIA = {
     "classification": ("gini", "entropy", "log_loss", "gain_ratio"),
     "regression": ("squared_error", "absolute_error", "poisson"),
 }
-_CHOICES = {
+_CHOICES: dict[str, tuple[Any, ...]] = {
     "task": tuple(CRITERIA),
     "row_sampling": ("random", "stratified", "balanced"),
     "feature_sampling": ("node", "tree"),
     "class_weight": (None, "balanced", "balanced_subsample"),
     "voting": ("soft", "hard"),
     "device": ("cpu", "cuda"),
+    **dict.fromkeys(["random_thresholds", "bootstrap", "quantiles", "out_of_bag"], (False, True)),
 }
 # The least whole number that an option takes, and the greatest share that it takes instead.
 _RANGES = {
@@ -33,6 +34,11 @@ _RANGES = {
     "min_samples_leaf": (1, 1.0),
     "max_features": (1, 1.0),
     "max_samples": (1, math.inf),
+}
+_AMOUNTS = {
+    "min_weight_fraction_leaf": 0.5,
+    "min_impurity_decrease": math.inf,
+    "ccp_alpha": math.inf,
 }
 _OPTIONAL = {"max_depth", "max_leaf_nodes", "max_features", "max_samples"}
 
@@ -73,6 +79,12 @@ class Settings:
             value = getattr(self, name)
             if not (value is None and name in _OPTIONAL) and (name, value) not in _NAMED_SIZES:
                 _check_size(name, value, *bounds)
+        for name, highest in _AMOUNTS.items():
+            value = getattr(self, name)
+            if not (isinstance(value, numbers.Real) and 0 <= float(value) <= highest):
+                raise WealdError(f"{name} must be a number from 0 to {highest}, not {value!r}.")
+        if not isinstance(self.seed, numbers.Integral):
+            raise WealdError(f"The seed must be a whole number, not {self.seed!r}.")
         limits.refuse_above(limits.MAX_TREES, self.n_trees, "trees", "Ask for fewer.")
         if self.device == "cuda":
             raise WealdError("This release of weald has no GPU engine. Use the device 'cpu'.")
@@ -92,6 +104,10 @@ class Settings:
     def is_classification(self) -> bool:
         return self.task == "classification"
 
+    @property
+    def stream_seed(self) -> int:
+        return int(self.seed) % 2**63
+
     def features_per_split(self, n_columns: int) -> int:
         wanted: Any = self.max_features
         if wanted in ("sqrt", "log2"):
@@ -106,7 +122,7 @@ class Settings:
         root = self.root_feature
         return Growth(
             criterion="entropy" if criterion == "log_loss" else criterion,
-            seed=self.seed % 2**63,
+            seed=self.stream_seed,
             draws_thresholds=self.random_thresholds,
             max_features=self.features_per_split(len(schema.names)),
             columns_per_tree=self.feature_sampling == "tree",
@@ -116,7 +132,7 @@ class Settings:
             min_leaf=_as_rows(self.min_samples_leaf, n_rows),
             min_weight_share=self.min_weight_fraction_leaf,
             min_decrease=self.min_impurity_decrease,
-            max_leaves=self.max_leaf_nodes,
+            max_leaves=self.max_leaf_nodes and min(self.max_leaf_nodes, limits.MAX_ROWS),
             alpha=self.ccp_alpha,
             directions=self._directions(schema),
         )
@@ -127,7 +143,7 @@ class Settings:
         directions = np.array(self.monotonic_cst)
         if directions.shape != (len(schema.names),):
             raise WealdError(
-                f"monotonic_cst has shape {len(directions)} but the input data X has "
+                f"monotonic_cst has shape {directions.size} but the input data X has "
                 f"{len(schema.names)} features."
             )
         if not np.isin(directions, (-1, 0, 1)).all():
@@ -150,7 +166,7 @@ def _as_rows(size: float, n_rows: int) -> int:
     return int(size) if isinstance(size, numbers.Integral) else math.ceil(size * n_rows)
 
 
-def _check_choice(name: str, value: Any, choices: tuple[str | None, ...]) -> None:
+def _check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
     if value not in choices:
         raise WealdError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 

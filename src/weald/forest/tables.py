@@ -1,6 +1,5 @@
 """Take arrays, lists of rows, sparse matrices and data frames apart into columns of numbers."""
 
-import numbers
 import re
 import sys
 from typing import TYPE_CHECKING, Any
@@ -27,7 +26,7 @@ def is_pandas(data: Any) -> bool:
 
 
 def as_table(data: Any) -> tuple[Any, list[str] | None]:
-    """A float matrix if the data is all plain numbers, else a pandas frame; and the columns' names."""
+    """A matrix or a frame whose columns keep their types, and their names if they have any."""
     if is_sparse(data):
         return _sparse_floats(data), None
     if is_pandas(data):
@@ -37,10 +36,37 @@ def as_table(data: Any) -> tuple[Any, list[str] | None]:
 
         frame = nw.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            if all(kind.is_integer() or kind.is_float() for kind in frame.schema.dtypes()):
-                return _floats(_two_dimensional(frame.to_numpy())), frame.columns
-            return _from_pandas(frame.to_pandas())
+            return frame if is_numeric(frame) else _to_pandas(frame), frame.columns
     return _from_rows(data), None
+
+
+def is_numeric(table: Any) -> bool:
+    """Whether a result of `as_table` is all plain numbers, and so can go to `as_matrix`."""
+    if isinstance(table, np.ndarray) or is_sparse(table):
+        return True
+    if is_pandas(table):
+        kinds = set(table.dtypes.tolist())
+        return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
+    return all(kind.is_integer() or kind.is_float() for kind in table.schema.dtypes())
+
+
+def as_matrix(table: Any) -> Any:
+    if is_pandas(table):
+        return _floats(table.to_numpy(np.result_type(np.float32, *set(table.dtypes.tolist()))))
+    if is_sparse(table):
+        return table
+    return _floats(table if isinstance(table, np.ndarray) else _two_dimensional(table.to_numpy()))
+
+
+def _to_pandas(frame: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    converted = frame.to_pandas()
+    for name, kind in frame.schema.items():
+        # Blanks turn whole numbers into floats, which would merge long codes.
+        if kind.is_integer() and converted[name].dtype.kind == "f":
+            converted[name] = pd.arrays.ArrowExtensionArray(frame[name].to_arrow())
+    return converted
 
 
 def _from_pandas(frame: "pd.DataFrame") -> tuple[Any, list[str] | None]:
@@ -51,15 +77,14 @@ def _from_pandas(frame: "pd.DataFrame") -> tuple[Any, list[str] | None]:
     if len(set(names)) < len(names):
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise WealdError(f"More than one column is called {repeated!r}. Give each its own name.")
-    kinds = set(frame.dtypes.tolist())
-    if all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds):
-        frame = _floats(_two_dimensional(frame.to_numpy(np.result_type(np.float32, *kinds))))
     return frame, names if is_text == {True} else None
 
 
 def _from_rows(rows: Any) -> Any:
+    if isinstance(rows, np.ma.MaskedArray):
+        rows = np.ma.filled(rows.astype(float), np.nan)
     try:
-        array = rows.astype(float).filled(np.nan) if np.ma.isMaskedArray(rows) else np.asarray(rows)
+        array = np.asarray(rows)
     except ValueError:  # Rows that hold vectors, or that differ in length.
         if len({len(row) for row in rows}) > 1:
             raise WealdError("The rows differ in length. Give each one every column.") from None
@@ -69,7 +94,7 @@ def _from_rows(rows: Any) -> Any:
     if array.dtype.kind == "c":
         raise WealdError("Complex data not supported. Give real and imaginary parts as columns.")
     if _two_dimensional(array).dtype.kind in "biuf":
-        return _floats(array)
+        return array
     import pandas as pd
 
     if not isinstance(rows, np.ndarray) and array.dtype.kind != "O":
@@ -109,11 +134,13 @@ def _sparse_floats(matrix: Any) -> Any:
 def column_of(table: Any, place: int) -> "pd.Series":
     import pandas as pd
 
-    return pd.Series(table[:, place]) if isinstance(table, np.ndarray) else table.iloc[:, place]
+    if isinstance(table, np.ndarray):
+        return pd.Series(table[:, place])
+    return table.iloc[:, place] if is_pandas(table) else _to_pandas(table[:, [place]]).iloc[:, 0]
 
 
 def holds_text(column: "pd.Series", is_typed: bool) -> bool:
-    """Whether a column is one of categories. Only a data frame's columns have types of their own."""
+    """Whether a column holds categories. Only a frame's columns have types of their own."""
     import pandas as pd
 
     if column.dtype.name.startswith(("category", "dictionary")):
@@ -151,6 +178,8 @@ def numbers_in(column: "pd.Series", name: str) -> np.ndarray:
     values = values.where(values.notna(), np.nan).to_numpy()
     try:
         return values.astype(float)
+    except TypeError as error:
+        raise TypeError(f"Column {name!r} holds neither numbers nor text: {error}.") from None
     except ValueError:
         row = int(np.argmax(pd.isna(pd.to_numeric(values, errors="coerce")) & pd.notna(values)))
         raise WealdError(
@@ -180,20 +209,19 @@ def vectors_in(column: "pd.Series", name: str, width: int) -> np.ndarray:
     vectors = np.full((len(column), width), np.nan)
     values = column.to_numpy(object)
     for row in np.flatnonzero(column.notna()).tolist():
-        vectors[row] = _vector(values[row], name, row, width)
+        try:
+            vectors[row] = _vector(values[row]).reshape(width)
+        except (TypeError, ValueError):
+            raise WealdError(
+                f"Column {name!r} holds vectors of {width} numbers, but row {row + 1} does not. "
+                "Give every row a vector of that length, or leave it blank."
+            ) from None
     return vectors
 
 
-def _vector(value: Any, name: str, row: int, width: int) -> Any:
-    if (
-        isinstance(value, numbers.Number)
-        or len(value) != width
-        or (isinstance(value, str) and value.strip("01"))
-    ):
-        raise WealdError(
-            f"Column {name!r} holds vectors of length {width}, but row {row + 1} does not. "
-            "Give every row a vector of that length, or leave it blank."
-        )
+def _vector(value: Any) -> np.ndarray:
     if isinstance(value, str):
+        if value.strip("01"):
+            raise ValueError(value)
         return np.frombuffer(value.encode(), np.uint8) - ord("0")
     return np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.array(value, float)

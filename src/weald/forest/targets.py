@@ -72,7 +72,7 @@ def number_labels(labels: Any, name: str, n_rows: int) -> tuple[np.ndarray, np.n
         except TypeError:
             raise WealdError(f"Unknown label type: {name} mixes text and numbers.") from None
         return kinds, places[first_seen]
-    if labels.dtype.kind == "f":
+    if labels.dtype.kind in "fmM":
         _refuse_non_finite(labels, name)
     return np.unique(labels, return_inverse=True)
 
@@ -80,7 +80,10 @@ def number_labels(labels: Any, name: str, n_rows: int) -> tuple[np.ndarray, np.n
 def read_weights(weights: Any, n_rows: int) -> np.ndarray | None:
     if weights is None:
         return None
-    values = np.asarray(weights, np.float64)
+    try:
+        values = np.asarray(weights, np.float64)
+    except (TypeError, ValueError) as error:
+        raise WealdError(f"sample_weight needs a number in every row: {error}.") from None
     values = np.full(n_rows, values) if values.ndim == 0 else values
     _check_length("sample_weight", values, n_rows)
     _refuse_non_finite(values, "sample_weight")

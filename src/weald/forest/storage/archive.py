@@ -30,26 +30,27 @@ def write_archive(
         name: {"type": array.dtype.str, "shape": array.shape} for name, array in stored.items()
     }
     header = {"format": "weald", "version": FORMAT_VERSION, "written_by": __version__, **header}
-    members = {_HEADER: json.dumps({**header, "arrays": index}, default=np.generic.item).encode()}
+    text = json.dumps({**header, "arrays": index}, default=np.generic.item)
+    members = {_HEADER: memoryview(text.encode())}
     members |= {
         f"{name}.bin": array.reshape(-1).view(np.uint8).data for name, array in stored.items()
     }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, content in members.items():
-            archive.writestr(
-                zipfile.ZipInfo(name), content
-            )  # Undated, so equal models give equal files.
+            # Undated, so that equal models give equal files.
+            archive.writestr(zipfile.ZipInfo(name), content)
 
 
 def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        _refuse_large(sum(member.file_size for member in members))
-        if sum(member.file_size for member in members) > 20 * path.stat().st_size:
-            raise ValueError("it unpacks to far more than a model of its size can")
+        size = sum(max(member.file_size, member.compress_size) for member in members)
+        is_stored = all(member.compress_type == zipfile.ZIP_STORED for member in members)
+        require(is_stored, "it was compressed again")
+        require(size <= path.stat().st_size, "its members are larger than itself")
+        _refuse_large(size)
         header = json.loads(archive.read(_HEADER))
-        if header["format"] != "weald":
-            raise ValueError("its header names another format")
+        require(header["format"] == "weald", "its header names another format")
         if header["version"] != FORMAT_VERSION:
             raise WealdError(
                 f"It has format version {header['version']!r}, and this release reads version "
@@ -57,8 +58,7 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             )
         arrays = {}
         for name, entry in header["arrays"].items():
-            if entry["type"] not in _TYPES:
-                raise ValueError(f"{name} is not an array of numbers")
+            require(entry["type"] in _TYPES, f"{name} is not an array of numbers")
             content = archive.read(f"{name}.bin")
             arrays[name] = np.frombuffer(content, entry["type"]).reshape(entry["shape"])
     return header, arrays
@@ -103,4 +103,4 @@ def within(values: np.ndarray, lowest: float, highest: float) -> bool:
 
 def _refuse_large(size: int) -> None:
     remedy = "Train fewer trees, or larger leaves."
-    limits.refuse_above(limits.MAX_MODEL_BYTES, size, "bytes in the unpacked model", remedy)
+    limits.refuse_above(limits.MAX_MODEL_BYTES, size, "bytes in the model", remedy)

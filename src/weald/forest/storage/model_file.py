@@ -2,7 +2,6 @@
 
 import os
 import zipfile
-import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,13 +26,14 @@ from weald.forest.storage.archive import (
     within,
     write_archive,
 )
+from weald.forest.storage.classes import labels_from_json, labels_to_json
 from weald.forest.storage.trees import trees_from_arrays, trees_to_arrays
 
 _OWNER = "extra/"
 # What reading arbitrary bytes as a ZIP of JSON, and that as a forest, can raise.
 DAMAGE = (
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError),
-    *(EOFError, RuntimeError, OSError, zipfile.BadZipFile, zlib.error),
+    *(EOFError, RuntimeError, OSError, zipfile.BadZipFile),
 )
 
 
@@ -54,9 +54,9 @@ def save_model(
 ) -> None:
     header = {
         "kind": kind,
-        "settings": asdict(forest.settings),
+        "settings": asdict(replace(forest.settings, n_trees=forest.n_trees)),
         "schema": asdict(forest.schema),
-        "classes": [_labels_to_json(labels) for labels in forest.output_classes],
+        "classes": [labels_to_json(labels) for labels in forest.output_classes],
         "n_outputs": forest.n_outputs,
         "n_training_rows": forest.n_training_rows,
         "is_wide": forest.grown.layout.is_wide,
@@ -66,10 +66,10 @@ def save_model(
     }
     stored = trees_to_arrays(forest.grown)
     if (unseen := forest.out_of_bag) is not None:
-        names = ("values", "counts", "variances", "in_bag", "history")
+        names = ["values", "counts", "variances", "in_bag", "history"]
         stored |= {f"out_of_bag/{name}": narrowed(getattr(unseen, name)) for name in names}
     if (kept := forest.responses) is not None:
-        names = ("values", "weights", "stretches")
+        names = ["values", "weights", "stretches"]
         stored |= {f"responses/{name}": narrowed(getattr(kept, name)) for name in names}
         stored["responses/leaves"] = narrowed(leaves_of(kept.members))
     write_archive(
@@ -93,6 +93,8 @@ def load_model(path: str | os.PathLike[str]) -> StoredModel:
         return StoredModel(_forest(header, arrays), header["kind"], header["metadata"], extra)
     except WealdError as error:
         raise WealdError(f"Cannot load the model {path}. {error}") from error
+    except PermissionError as error:
+        raise WealdError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
     except DAMAGE as error:
         raise damaged(path, error) from error
 
@@ -105,11 +107,11 @@ def damaged(path: str | os.PathLike[str], cause: Exception) -> WealdError:
 
 def _forest(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
     settings, schema = Settings(**_frozen(header["settings"])), Schema(**_frozen(header["schema"]))
-    classes = tuple(map(_labels_from_json, header["classes"]))
+    classes = tuple(map(labels_from_json, header["classes"]))
     n_rows, n_outputs = int(header["n_training_rows"]), int(header["n_outputs"])
     require(0 < n_rows <= limits.MAX_ROWS and n_outputs > 0, "it has no rows or outputs")
     require(bool(classes) == settings.is_classification, "its classes do not suit its task")
-    require(isinstance(settings.seed, int), "its seed is no whole number")
+    require(len(arrays["tree_sizes"]) == settings.n_trees, "its trees do not add up")
     _check_schema(schema)
     settings.growth(schema, n_rows)
     counts = tuple(map(len, classes))
@@ -128,6 +130,9 @@ def _forest(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
 
 
 def _check_schema(schema: Schema) -> None:
+    lists = [schema.names, schema.categories, schema.vectors]
+    lists += [kinds for kinds in schema.categories if kinds is not None]
+    require(all(isinstance(items, tuple) for items in lists), "its variables are no list")
     texts = [*schema.names, *(label for kinds in schema.categories for label in kinds or ())]
     require(all(isinstance(text, str) for text in texts), "a name is not text")
     require(0 < len(schema.names) == len(schema.categories), "its variables do not add up")
@@ -161,7 +166,10 @@ def _responses(forest: Forest, arrays: dict[str, np.ndarray]) -> Responses:
         take(arrays, f"responses/{name}", np.float64, (n_rows,)) for name in ("values", "weights")
     )
     stretches = take(arrays, "responses/stretches", np.float64, (-1,))
-    require(np.isfinite(values).all() and within(weights, 0, 1e300), "a response is not a number")
+    for ascending in (values, stretches):
+        is_sound = np.isfinite(ascending).all() and (ascending[:-1] <= ascending[1:]).all()
+        require(is_sound, "its responses are out of order")
+    require(within(weights, 0, 1e200), "a response has no weight")
     require(
         forest.grown.layout.width == 1 and not forest.output_classes, "it cannot have responses"
     )
@@ -173,18 +181,3 @@ def _frozen(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _frozen(item) for key, item in value.items()}
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _labels_to_json(labels: np.ndarray) -> dict[str, Any]:
-    is_plain = all(isinstance(label, str | int | float | np.number) for label in labels.tolist())
-    values = labels if is_plain and labels.dtype.kind not in "Mm" else labels.astype(str)
-    kind = labels.dtype.kind if labels.dtype.kind in "US" else labels.dtype.str
-    return {"type": kind, "values": values.tolist()}
-
-
-def _labels_from_json(entry: dict[str, Any]) -> np.ndarray:
-    kind = np.dtype(entry["type"])
-    require(kind.itemsize <= 16 and kind.kind != "V", "its classes have an unknown type")
-    labels = np.array(entry["values"], kind)
-    require(labels.ndim == 1 and 0 < len(labels) <= limits.MAX_CLASSES, "its classes are no list")
-    return labels

@@ -69,6 +69,7 @@ def trees_from_arrays(arrays: dict[str, np.ndarray], empty: Ensemble) -> Ensembl
         strict=True,
     )
     units = take(arrays, "tree_units", np.float64, (len(sizes),))
+    require(within(units, 1e-300, 1e300), "a tree has no unit")
     numbers = take(arrays, "tree_numbers", np.int64, (len(sizes),))
     has_levels = np.isin(np.arange(layout.n_columns), empty.level_columns)
     trees = []
@@ -82,7 +83,7 @@ def trees_from_arrays(arrays: dict[str, np.ndarray], empty: Ensemble) -> Ensembl
         nodes = repack(
             Structure(is_split, columns, missing_right, is_subset, tests, payloads), layout
         )
-        trees.append(Tree(nodes, *content, float(unit), depth, int(number)))
+        trees.append(Tree._make((nodes, *content, float(unit), depth, int(number))))
     return replace(empty, trees=trees)
 
 
