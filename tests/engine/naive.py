@@ -34,7 +34,7 @@ def column(*values):
 
 
 def table(seed, n_rows, criterion="squared_error", *, missing=0.0, n_outputs=1, n_classes=3):
-    """Columns that are continuous, heavy-tailed, tied, binary and mostly zero; and a noisy target."""
+    """Continuous, heavy-tailed, tied, binary and mostly zero columns, and a noisy target."""
     random = np.random.default_rng(seed)
     x = np.column_stack(
         [
@@ -61,10 +61,16 @@ class Node:
     depth: int
     column: int = -1  # For a leaf.
     threshold: float = np.nan  # For a leaf or a subset.
+    subset: np.ndarray = None  # The categories that go right.
     missing_right: bool = False
     goes_right: np.ndarray = None  # For each of `rows`.
     left: int = -1
     value: np.ndarray = None  # Of a leaf.
+
+    def sends_right(self, x):
+        found = x[:, self.column].astype(float)
+        is_right = found > self.threshold if self.subset is None else np.isin(found, self.subset)
+        return np.where(np.isnan(found), self.missing_right, is_right)
 
 
 def walk(forest, place, x, rows=None):
@@ -73,19 +79,18 @@ def walk(forest, place, x, rows=None):
     shape = unpack(tree.nodes, layout)
     values = iter(leaf_values(tree, shape.payloads, layout))
     splits = zip(shape.columns, shape.tests, shape.missing_right, shape.is_subset, strict=True)
-    x = (x if forest.needs_float64 else x.astype(np.float32)).astype(float)
+    x = x if forest.needs_float64 else x.astype(np.float32)
     nodes = [Node(np.arange(len(x)) if rows is None else rows, 0)]
     for node, is_split in zip(nodes, shape.is_split, strict=False):
         if not is_split:
             node.value = next(values)
             continue
         node.column, test, node.missing_right, is_subset = next(splits)
-        found = x[node.rows, node.column]
         if is_subset:
-            is_right = np.isin(found, subset_levels(tree.subsets, int(test)))
+            node.subset = subset_levels(tree.subsets, int(test))
         else:
-            node.threshold, is_right = float(test), found > test
-        node.goes_right = np.where(np.isnan(found), node.missing_right, is_right)
+            node.threshold = float(test)
+        node.goes_right = node.sends_right(x[node.rows])
         node.left = len(nodes)
         nodes += [Node(node.rows[node.goes_right == side], node.depth + 1) for side in (0, 1)]
     return nodes
@@ -158,3 +163,14 @@ def best_gain(criterion, x, y, weights, **limits):
 def same_trees(first, second):
     pairs = zip(first.grown.trees, second.grown.trees, strict=True)
     return all(np.array_equal(one.nodes, other.nodes) for one, other in pairs)
+
+
+def mixed_forest(criterion="squared_error", n_rows=200, n_outputs=1, is_wide=False, **options):
+    """A forest on numbers, categories and blanks; and its matrix and target."""
+    x, y = table(20, n_rows, criterion, missing=0.08, n_outputs=n_outputs)
+    x[:, 2] += 3
+    if is_wide:
+        x = x + np.array([1e9, 0, 0, 0, 0])
+    forest = fit(x, y, criterion, levels={2: 12}, **{"n_trees": 6, "max_features": 2} | options)
+    assert forest.needs_float64 == is_wide
+    return forest, x, y

@@ -13,7 +13,7 @@ ALWAYS_EXACT_ROWS = 32
 
 
 def splits_and_bests(forest, x, y, weights=None):
-    """Check the first tree's leaves and thresholds; give each split, its gain, and the best gain."""
+    """Check the first tree's leaves and thresholds; list each split, its gain and the best."""
     settings, criterion = forest.settings, forest.settings.criterion
     weights = forest.bag_counter()(0) * (1.0 if weights is None else weights)
     limits = {
