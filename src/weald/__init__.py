@@ -7,6 +7,7 @@ from weald.errors import WealdError, WealdWarning
 from weald.version import __version__
 
 if TYPE_CHECKING:
+    from weald import plots
     from weald.api.loading import load
     from weald.api.model import Model
     from weald.api.training import train
@@ -37,11 +38,14 @@ __all__ = [
     "WealdWarning",
     "__version__",
     "load",
+    "plots",
     "train",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("weald.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'weald' has no attribute {name!r}")
     globals()[name] = getattr(import_module(_HOMES[name]), name)

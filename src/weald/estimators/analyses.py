@@ -1,6 +1,7 @@
 """The methods that weald adds to scikit-learn's forests."""
 
 import os
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,9 +81,12 @@ class AnalysedForest(ForestEstimator):
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write an ONNX model. Needs the extra `weald[onnx]`."""
+        forest = self.forest_
+        if find_spec("onnx") is None:
+            raise ImportError("to_onnx needs the package onnx. Run: pip install 'weald[onnx]'")
         from weald.estimators.onnx_export import write_onnx
 
-        write_onnx(self.forest_, path)
+        write_onnx(forest, path)
 
     def _encode_pair(self, X: Any, Y: Any) -> tuple[Any, Any]:
         matrix = self._encode(X)
@@ -90,5 +94,8 @@ class AnalysedForest(ForestEstimator):
 
     def _out_of_bag(self) -> OutOfBag:
         if self.forest_.out_of_bag is None:
-            raise WealdError("This forest has no out-of-bag results. Fit it with oob_score=True.")
+            raise WealdError(
+                "This forest has no out-of-bag results. Fit it with oob_score=True, "
+                "and leave estimators_ as it is."
+            )
         return self.forest_.out_of_bag

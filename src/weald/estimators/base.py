@@ -1,45 +1,29 @@
 """What the four estimators share: fitting, and the methods that scikit-learn's forests have."""
 
-import numbers
+import itertools
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import StrOptions
 
 from weald import progress
-from weald.engine.prediction.paths import path_nodes
-from weald.errors import WealdError
+from weald.errors import WealdError, WealdWarning
+from weald.estimators import parameters
+from weald.estimators.structure import path_indicator
 from weald.estimators.trees import TreeView, forest_of_views, tree_views
 from weald.forest import tables
 from weald.forest.fitting import fit_forest
 from weald.forest.forest import Forest
 from weald.forest.schema import Schema
-from weald.forest.settings import CRITERIA, Settings
-from weald.forest.targets import read_weights
+from weald.forest.settings import Settings
 
-_SHARED_NAMES = {field.name for field in fields(Settings)}
-
-
-def added_constraints(task: str) -> dict[str, list[Any]]:
-    return {
-        "criterion": [StrOptions({*CRITERIA[task], *(["friedman_mse"] * (task == "regression"))})],
-        "categorical_features": [StrOptions({"from_dtype"}), "array-like", None],
-        "row_sampling": [StrOptions({"random", "stratified", "balanced"})],
-        "feature_sampling": [StrOptions({"node", "tree"})],
-        "root_feature": [str, numbers.Integral, None],
-        "voting": [StrOptions({"soft", "hard"})],
-        "quantiles": ["boolean"],
-        "device": [StrOptions({"cpu", "cuda"})],
-    }
+# Attributes that one fit may set and the next may not.
+_OCCASIONAL = ("feature_names_in_", "oob_score_", "oob_prediction_", "oob_decision_function_")
 
 
 class ForestEstimator:
@@ -47,25 +31,23 @@ class ForestEstimator:
 
     _task: ClassVar[str]
     _draws_thresholds: ClassVar[bool] = False
+    # Groups routed to a splitter do not reach the forest unless `set_fit_request` asks for them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
     # Declared for the type checker: scikit-learn and `_set_parameters` provide them.
-    n_estimators: int
     n_jobs: int | None
     verbose: int
     warm_start: bool
     oob_score: Any
-    random_state: Any
     categorical_features: Any
     estimator: Any
-    get_params: Any
     _validate_params: Any
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         """Give scikit-learn's constructor its own arguments, and keep the added ones."""
-        added = added_constraints(self._task).keys() - {"criterion"}
-        inherited = arguments.keys() - added - {"self"}
+        inherited = arguments.keys() - parameters.ADDED.keys() - {"self"}
         super().__init__(**{name: arguments[name] for name in inherited})
-        vars(self).update({name: arguments[name] for name in added})
+        vars(self).update({name: arguments[name] for name in parameters.ADDED})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Grow the forest. If this fails, an earlier fit stays as it was.
@@ -88,6 +70,9 @@ class ForestEstimator:
         matrix = schema.encode_table(*table)
         weights = self._row_weights(outputs, sample_weight)
         settings = self._settings(matrix.shape[0], weights if groups is None else None, previous)
+        has_extras = settings.out_of_bag or settings.quantiles
+        if previous and settings.n_trees == previous.n_trees and not has_extras:
+            return self
         with progress.listening(_print_progress) if self.verbose else nullcontext():
             forest = fit_forest(
                 matrix,
@@ -104,21 +89,25 @@ class ForestEstimator:
 
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches in each tree, as `(rows, trees)`."""
-        return self.forest_.leaves(self._encode(X), self.n_jobs).T.astype(np.intp)
+        leaves = self.forest_.leaves(self._encode(X), self.n_jobs)
+        numbered = np.empty(leaves.shape, np.intp)
+        for view, found, out in zip(self.estimators_, leaves, numbered, strict=True):
+            view.node_numbers.take(found, out=out, mode="clip")
+        return numbered.T
 
     def decision_path(self, X: Any) -> tuple[Any, np.ndarray]:
         """A sparse indicator of the nodes that each row passes, and each tree's first column."""
         leaves = self.forest_.leaves(self._encode(X), self.n_jobs)
-        nodes, starts, firsts = path_nodes(self.forest_.grown, leaves)
-        shape = leaves.shape[1], firsts[-1]
-        return sparse.csr_matrix((np.ones(len(nodes), np.intp), nodes, starts), shape), firsts
+        numbers = [view.node_numbers for view in self.estimators_]
+        return path_indicator(self.forest_.grown, leaves, numbers)
 
     @property
     def forest_(self) -> Forest:
         """The fitted forest, after any change that was made to the list `estimators_`."""
-        if not self.__sklearn_is_fitted__():
+        if "_forest" not in self.__dict__:
             raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit'."
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
+                "appropriate arguments before using this estimator."
             )
         if self._views is not None and self._views != self._unchanged_views:
             self._forest = forest_of_views(self._forest, self._views)
@@ -130,14 +119,16 @@ class ForestEstimator:
         """The trees as scikit-learn's own. Each builds its `tree_` on first use."""
         forest = self.forest_
         if self._views is None:
-            self._views = tree_views(forest, self.estimator_, self.get_params(deep=False))
+            self._views = tree_views(forest, self.estimator_)
             self._unchanged_views = list(self._views)
         return self._views
 
     @estimators_.setter
     def estimators_(self, views: list[TreeView]) -> None:
-        self._forest = forest_of_views(self.forest_, views)
-        self._views, self._unchanged_views = list(views), list(views)
+        views = views if isinstance(views, list) else list(views)
+        # The old list may be in disarray, so the forest is taken as it stood before that.
+        self._forest = forest_of_views(vars(self).get("_forest") or self.forest_, views)
+        self._views, self._unchanged_views = views, list(views)
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
@@ -150,6 +141,11 @@ class ForestEstimator:
     def feature_importances_(self) -> np.ndarray:
         """Shares of the fall in impurity. They favour columns with many values, even noise."""
         return self.forest_.impurity_importance.copy()
+
+    @property
+    def variables_(self) -> np.ndarray:
+        """What the trees split on: the columns' names, with one for each position of a vector."""
+        return np.array(self.forest_.schema.names, object)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_forest" in vars(self)
@@ -173,6 +169,9 @@ class ForestEstimator:
         if tables.is_sparse(y):
             raise WealdError("sparse multilabel-indicator for y is not supported.")
         outputs = np.asarray(y)
+        if outputs.dtype.kind == "U" and isinstance(y, list | tuple):
+            given = np.array(y, object)  # Among text, NumPy spells a blank "nan".
+            outputs = given if (given != given).any() else outputs
         if outputs.ndim == 2 and outputs.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. Use ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
@@ -183,38 +182,20 @@ class ForestEstimator:
         return sample_weight
 
     def _settings(self, n_rows: int, weights: Any, previous: Forest | None) -> Settings:
-        options = {name: getattr(self, name) for name in _SHARED_NAMES if name in vars(self)}
-        if options["criterion"] == "friedman_mse":
-            options["criterion"] = "squared_error"
-        if options["monotonic_cst"] is not None:
-            options["monotonic_cst"] = tuple(np.asarray(options["monotonic_cst"]).tolist())
-        if not isinstance(options.get("class_weight"), str):
-            options["class_weight"] = None
-        if previous and self.n_estimators < previous.n_trees:
-            raise WealdError(
-                f"n_estimators={self.n_estimators} must be larger or equal to "
-                f"len(estimators_)={previous.n_trees} when warm_start==True."
+        settings = parameters.settings_of(vars(self), self._task, self._draws_thresholds)
+        settings = parameters.with_weighted_draws(settings, n_rows, weights)
+        if previous is None:
+            return settings
+        settings = parameters.continued(settings, previous.settings)
+        earlier = parameters.bag_recipe(previous.settings, previous.n_training_rows)
+        is_alike = earlier == parameters.bag_recipe(settings, n_rows)
+        if (settings.out_of_bag or settings.quantiles) and not is_alike:
+            message = (
+                "This warm start draws other bags than the earlier trees had, so out-of-bag "
+                "results and intervals are unreliable. Keep the rows and their sampling the same."
             )
-        if previous and self.n_estimators == previous.n_trees:
-            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
-            warnings.warn(message, stacklevel=3)
-        seed = previous.settings.seed if previous else self.random_state
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        settings = Settings(
-            self._task,
-            self.n_estimators,
-            random_thresholds=self._draws_thresholds,
-            out_of_bag=bool(self.oob_score),
-            seed=int(seed),
-            **options,
-        )
-        if settings.out_of_bag and not settings.bootstrap and settings.max_samples is None:
-            raise WealdError(
-                "Out of bag estimation only available if bootstrap=True, or if max_samples "
-                "leaves rows out."
-            )
-        return _with_weighted_draws(settings, n_rows, weights)
+            warnings.warn(message, WealdWarning, stacklevel=3)
+        return settings
 
     def _out_of_bag_score(self, forest: Forest, outputs: np.ndarray) -> float:
         """The score of the rows that some tree left out."""
@@ -244,12 +225,7 @@ class ForestEstimator:
             attributes["feature_names_in_"] = np.array(list(forest.schema.columns), object)
         if oob_score is not None:
             attributes["oob_score_"] = oob_score
-        for name in (
-            "feature_names_in_",
-            "oob_score_",
-            "oob_prediction_",
-            "oob_decision_function_",
-        ):
+        for name in _OCCASIONAL:
             vars(self).pop(name, None)
         vars(self).update(attributes)
         self.n_features_in_, self.n_outputs_ = len(forest.schema.columns), forest.n_outputs
@@ -261,9 +237,11 @@ class ForestEstimator:
     def _encode(self, X: Any) -> Any:
         schema, name = self.forest_.schema, type(self).__name__
         table, names = tables.as_table(X)
-        if schema.is_named and names is None:
+        if schema.is_named == (names is None):
             message = (
                 f"X does not have valid feature names, but {name} was fitted with feature names"
+                if schema.is_named
+                else f"X has feature names, but {name} was fitted without feature names"
             )
             warnings.warn(message, stacklevel=3)
         if table.shape[0] == 0:
@@ -271,27 +249,11 @@ class ForestEstimator:
         return schema.encode_table(table, names, owner=name)
 
 
-def _with_weighted_draws(settings: Settings, n_rows: int, weights: Any) -> Settings:
-    """As in scikit-learn, a share in `max_samples` is one of the total weight."""
-    share = settings.max_samples
-    if weights is None or share is None or isinstance(share, numbers.Integral):
-        return settings
-    if not settings.bootstrap or settings.row_sampling == "balanced":
-        return settings
-    draws = max(1, int(share * read_weights(weights, n_rows).sum()))
-    if draws < max(10, n_rows ** (1 / 3)):
-        message = f"max_samples={share} of the total weight is only {draws} rows. Give a count."
-        warnings.warn(message, stacklevel=4)
-    return replace(settings, max_samples=draws)
-
-
 @contextmanager
 def _print_progress(label: str, total: int | None) -> Iterator[progress.Advance]:
-    done = 0
+    done = itertools.count(1)
 
     def advance(units: int) -> None:
-        nonlocal done
-        done += units
-        print(f"{label}: {done} of {total}", file=sys.stderr)
+        sys.stderr.write(f"{label}: {next(done)} of {total}\n")
 
     yield advance

@@ -10,23 +10,25 @@ from sklearn.utils import compute_sample_weight
 
 from weald.errors import WealdError
 from weald.estimators.analyses import AnalysedForest
-from weald.estimators.base import added_constraints
 from weald.estimators.outputs import labels_of, probabilities_of
+from weald.estimators.parameters import constraints
 from weald.forest.forest import Forest
 from weald.forest.targets import read_target, read_weights
 
 
 class _Classifier(AnalysedForest):
     _task = "classification"
-    _parameter_constraints: ClassVar[dict[str, Any]] = (
-        ensemble.RandomForestClassifier._parameter_constraints | added_constraints(_task)
+    _parameter_constraints: ClassVar[dict[str, Any]] = constraints(
+        ensemble.RandomForestClassifier._parameter_constraints, _task
     )
+    classes_: Any
+    n_outputs_: int
     class_weight: Any
 
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest probability."""
-        forest = self.forest_
-        return labels_of(forest, forest.predict(self._encode(X), self.n_jobs))
+        places = self.forest_.predict(self._encode(X), self.n_jobs)
+        return labels_of([self.classes_] if self.n_outputs_ == 1 else self.classes_, places)
 
     def predict_proba(self, X: Any) -> Any:
         """`(rows, classes)` in the order of `classes_`, or a list of those for several outputs."""
@@ -35,7 +37,7 @@ class _Classifier(AnalysedForest):
 
     def _checked_outputs(self, y: Any) -> np.ndarray:
         outputs = super()._checked_outputs(y)
-        if outputs.dtype.kind == "f" and np.isfinite(outputs).all() and (outputs % 1).any():
+        if _has_fractions(outputs):
             raise WealdError(
                 "Unknown label type: continuous. A classifier needs classes; for a target with "
                 "fractions, use a regressor."
@@ -68,14 +70,15 @@ class _Classifier(AnalysedForest):
         )
 
     def _describe(self, forest: Forest) -> dict[str, Any]:
-        classes, counts = list(forest.output_classes), list(forest.ensemble.class_counts)
+        classes = [kinds.copy() for kinds in forest.output_classes]
+        counts = list(forest.ensemble.class_counts)
         is_single = len(classes) == 1
         attributes = {
             "classes_": classes[0] if is_single else classes,
             "n_classes_": counts[0] if is_single else counts,
         }
         if forest.out_of_bag is not None:
-            shares = probabilities_of(forest, forest.out_of_bag.values)
+            shares = probabilities_of(forest, forest.out_of_bag.values.copy())
             if not is_single:
                 padded = [
                     np.pad(part, [(0, 0), (0, max(counts) - part.shape[1])]) for part in shares
@@ -83,6 +86,12 @@ class _Classifier(AnalysedForest):
                 shares = np.stack(padded, axis=-1)
             attributes["oob_decision_function_"] = shares
         return attributes
+
+
+def _has_fractions(outputs: np.ndarray) -> bool:
+    if outputs.dtype == object and outputs.size and isinstance(outputs.flat[0], float):
+        outputs = np.array(outputs.tolist())
+    return outputs.dtype.kind == "f" and bool(np.isfinite(outputs).all() and (outputs % 1).any())
 
 
 class RandomForestClassifier(_Classifier, ensemble.RandomForestClassifier):

@@ -1,5 +1,6 @@
 """A forest's results in the shapes that scikit-learn gives them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,11 +8,11 @@ import numpy as np
 from weald.forest.forest import Forest
 
 
-def labels_of(forest: Forest, predictions: np.ndarray) -> np.ndarray:
-    classes = forest.output_classes
-    if len(classes) < 2:
-        return classes[0].take(predictions) if classes else predictions
-    return np.stack(list(map(np.take, classes, predictions.T)), axis=1)
+def labels_of(classes: Sequence[np.ndarray], places: np.ndarray) -> np.ndarray:
+    """The labels at these places among each output's classes."""
+    if len(classes) == 1:
+        return classes[0].take(places)
+    return np.stack(list(map(np.take, classes, places.T)), axis=1)
 
 
 def probabilities_of(forest: Forest, values: np.ndarray) -> Any:

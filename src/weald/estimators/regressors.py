@@ -7,20 +7,29 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.metrics import r2_score
 
+from weald.engine.threads import resolve_threads
 from weald.estimators.analyses import AnalysedForest
-from weald.estimators.base import added_constraints
+from weald.estimators.dependence import partial_dependence
+from weald.estimators.parameters import constraints
+from weald.estimators.structure import why_not_convertible
 from weald.forest.forest import Forest
 
 
 class _Regressor(AnalysedForest):
     _task = "regression"
-    _parameter_constraints: ClassVar[dict[str, Any]] = (
-        ensemble.RandomForestRegressor._parameter_constraints | added_constraints(_task)
+    _parameter_constraints: ClassVar[dict[str, Any]] = constraints(
+        ensemble.RandomForestRegressor._parameter_constraints, _task
     )
 
     def predict(self, X: Any) -> np.ndarray:
         """The mean of the trees' predictions."""
         return self.forest_.predict(self._encode(X), self.n_jobs)
+
+    def _compute_partial_dependence_recursion(self, grid: Any, features: Any) -> np.ndarray:
+        """scikit-learn's `partial_dependence` calls this, and by default for a random forest."""
+        if why_not_convertible(self.forest_):
+            return partial_dependence(self.forest_, grid, features, resolve_threads(self.n_jobs))
+        return super()._compute_partial_dependence_recursion(grid, features)  # type: ignore[misc]
 
     def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
         score = self.oob_score if callable(self.oob_score) else r2_score
@@ -29,7 +38,7 @@ class _Regressor(AnalysedForest):
     def _describe(self, forest: Forest) -> dict[str, Any]:
         if forest.out_of_bag is None:
             return {}
-        values = forest.out_of_bag.values
+        values = forest.out_of_bag.values.copy()
         return {"oob_prediction_": values[:, 0] if forest.n_outputs == 1 else values}
 
 

@@ -1,0 +1,93 @@
+"""An estimator's parameters: the values that they take, and the settings that they stand for."""
+
+import numbers
+import warnings
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Hidden, StrOptions
+
+from weald.errors import WealdError
+from weald.forest.settings import CRITERIA, Settings
+from weald.forest.targets import read_weights
+
+ADDED: dict[str, list[Any]] = {
+    "categorical_features": [StrOptions({"from_dtype"}), "array-like", None],
+    "row_sampling": [StrOptions({"random", "stratified", "balanced"})],
+    "feature_sampling": [StrOptions({"node", "tree"})],
+    "root_feature": [str, numbers.Integral, None],
+    "voting": [StrOptions({"soft", "hard"})],
+    "quantiles": ["boolean"],
+    "device": [StrOptions({"cpu", "cuda"})],
+}
+_SHARED_NAMES = {field.name for field in fields(Settings)}
+_CALLER = 4  # The stack level of the line that called `fit`.
+
+
+def constraints(inherited: dict[str, Any], task: str) -> dict[str, Any]:
+    criteria = [StrOptions(set(CRITERIA[task]))]
+    if task == "regression":
+        criteria.append(Hidden(StrOptions({"friedman_mse"})))
+    return inherited | ADDED | {"criterion": criteria}
+
+
+def settings_of(parameters: dict[str, Any], task: str, draws_thresholds: bool) -> Settings:
+    options = {name: parameters[name] for name in _SHARED_NAMES & parameters.keys()}
+    if options["criterion"] == "friedman_mse":
+        options["criterion"] = "squared_error"
+    if options["monotonic_cst"] is not None:
+        options["monotonic_cst"] = tuple(np.asarray(options["monotonic_cst"]).tolist())
+    if not isinstance(options.get("class_weight"), str):
+        options["class_weight"] = None  # Weights given class by class become row weights.
+    if parameters["oob_score"] and not options["bootstrap"] and options["max_samples"] is None:
+        raise WealdError(
+            "Out of bag estimation only available if bootstrap=True, or if max_samples "
+            "leaves rows out."
+        )
+    seed = parameters["random_state"]
+    if not isinstance(seed, numbers.Integral):
+        seed = check_random_state(seed).randint(2**31 - 1)
+    return Settings(
+        task,
+        parameters["n_estimators"],
+        random_thresholds=draws_thresholds,
+        out_of_bag=bool(parameters["oob_score"]),
+        seed=int(seed),
+        **options,
+    )
+
+
+def with_weighted_draws(settings: Settings, n_rows: int, weights: Any) -> Settings:
+    """As in scikit-learn, a share in `max_samples` is one of the total weight."""
+    share, weights = settings.max_samples, read_weights(weights, n_rows)
+    if weights is None or share is None or isinstance(share, numbers.Integral):
+        return settings
+    if not settings.bootstrap or settings.row_sampling == "balanced":
+        return settings
+    draws = max(1, int(share * weights.sum()))
+    if draws < max(10, n_rows ** (1 / 3)):
+        message = f"max_samples={share} of the total weight is only {draws} rows. Give a count."
+        warnings.warn(message, stacklevel=_CALLER)
+    return replace(settings, max_samples=draws)
+
+
+def continued(settings: Settings, earlier: Settings) -> Settings:
+    """The settings of a warm start. It keeps the seed, and so grows the trees of one fit."""
+    if settings.n_trees < earlier.n_trees:
+        raise WealdError(
+            f"n_estimators={settings.n_trees} must be larger or equal to "
+            f"len(estimators_)={earlier.n_trees} when warm_start==True."
+        )
+    if settings.n_trees == earlier.n_trees:
+        message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+        warnings.warn(message, stacklevel=_CALLER)
+    return replace(settings, seed=earlier.seed)
+
+
+def bag_recipe(settings: Settings, n_rows: int) -> tuple[Any, ...]:
+    """What decides a tree's bag, beside its number and the data."""
+    share = settings.max_samples
+    kind = isinstance(share, numbers.Integral)  # One row is not all rows, although 1 == 1.0.
+    return settings.seed, settings.bootstrap, share, kind, settings.row_sampling, n_rows

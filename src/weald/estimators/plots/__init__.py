@@ -1,0 +1,1 @@
+"""Plots of a fitted estimator. Users reach them as `weald.plots`."""

@@ -1,0 +1,135 @@
+"""Charts in scikit-learn's manner: a display holds the figures, and `plot` draws them."""
+
+from typing import Any, Self
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
+from sklearn.base import is_classifier
+
+from weald.errors import WealdError
+from weald.estimators.plots.outline import plain
+
+_IMPORTANCE_LABELS = {
+    "impurity": "Share of the fall in impurity",
+    "held_out": "Fall in {} when shuffled, on held-out rows",
+    "oob": "Fall in {} when shuffled, out of bag",
+    "conditional": "Fall in {} when shuffled conditionally, out of bag",
+}
+
+
+class OutOfBagCurveDisplay:
+    """The out-of-bag error at each size of a forest.
+
+    Parameters
+    ----------
+    curve : DataFrame
+        As `oob_curve` returns it.
+    name : str, optional
+        For the legend, where several forests share the axes.
+    error_name : str
+        The label of the vertical axis.
+
+    Attributes
+    ----------
+    lines_, ax_, figure_
+        Matplotlib's objects, after `plot`.
+    """
+
+    def __init__(
+        self, curve: pd.DataFrame, *, name: str | None = None, error_name: str = "Out-of-bag error"
+    ) -> None:
+        self.curve, self.name, self.error_name = curve, name, error_name
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, name: str | None = None, **options: Any) -> Self:
+        """Draw the curve of a forest fitted with `oob_score=True`. The options are `plot`'s."""
+        error = "error rate" if is_classifier(estimator) else "mean squared error"
+        display = cls(estimator.oob_curve(), name=name, error_name=f"Out-of-bag {error}")
+        return display.plot(**options)
+
+    def plot(
+        self, ax: Any = None, *, tree_error: bool = True, by_class: bool = False, **style: Any
+    ) -> Self:
+        """Draw the forest's error, and if asked that of single trees and of each class."""
+        self.ax_ = ax or plt.subplots(layout="constrained")[1]
+        self.figure_, self.lines_ = self.ax_.figure, []
+        self._line("error", self.name or "forest", style)
+        prefix = f"{self.name}: " if self.name else ""
+        if tree_error:
+            dashed = {"color": self.lines_[0].get_color(), "linestyle": "--", "linewidth": 1}
+            self._line("tree_error", f"{prefix}single trees", dashed)
+        for column in self.curve.filter(regex="^error_") if by_class else ():
+            self._line(column, f"{prefix}class {column.removeprefix('error_')}", {"linewidth": 0.8})
+        self.ax_.set(xlabel="Trees", ylabel=self.error_name)
+        self.ax_.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+        self.ax_.legend()
+        return self
+
+    def _line(self, column: str, label: str, style: dict[str, Any]) -> None:
+        style = {"label": plain(label)} | style
+        self.lines_ += self.ax_.plot(self.curve["trees"], self.curve[column], **style)
+
+
+class ImportanceDisplay:
+    """A bar for each variable, with the most important at the top.
+
+    Parameters
+    ----------
+    importance : DataFrame
+        Indexed by variable, with `mean` and optionally `std`, as from `permutation_importance`.
+    importance_name : str
+        The label of the horizontal axis.
+
+    Attributes
+    ----------
+    bars_, ax_, figure_
+        Matplotlib's objects, after `plot`.
+    """
+
+    def __init__(self, importance: pd.DataFrame, *, importance_name: str = "Importance") -> None:
+        self.importance, self.importance_name = importance, importance_name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any = None,
+        y: Any = None,
+        *,
+        kind: str | None = None,
+        n_repeats: int = 5,
+        **options: Any,
+    ) -> Self:
+        """Draw permutation importance on `X` and `y`, or impurity importance without them.
+
+        `kind` is `"impurity"` or one of `permutation_importance`'s. The options are `plot`'s.
+        """
+        kind = kind or ("impurity" if X is None and y is None else "held_out")
+        if kind not in _IMPORTANCE_LABELS:
+            kinds = ", ".join(map(repr, _IMPORTANCE_LABELS))
+            raise WealdError(f"kind must be one of {kinds}, not {kind!r}.")
+        if kind == "impurity":
+            table = pd.DataFrame({"mean": estimator.feature_importances_}, estimator.variables_)
+        elif X is None or y is None:
+            raise WealdError(f"Importance of the kind {kind!r} needs both X and y.")
+        else:
+            table = estimator.permutation_importance(X, y, kind=kind, n_repeats=n_repeats)
+        label = _IMPORTANCE_LABELS[kind].format("accuracy" if is_classifier(estimator) else "R²")
+        return cls(table, importance_name=label).plot(**options)
+
+    def plot(self, ax: Any = None, *, max_variables: int | None = 20, **style: Any) -> Self:
+        """Draw the leading variables, or all of them with `max_variables=None`."""
+        ranked = self.importance.sort_values("mean", ascending=False, kind="stable")
+        shown = ranked[:max_variables][::-1]
+        size = 6.4, 1.2 + 0.25 * len(shown)
+        self.ax_ = ax or plt.subplots(figsize=size, layout="constrained")[1]
+        self.figure_, places = self.ax_.figure, np.arange(len(shown))
+        self.bars_ = self.ax_.barh(places, shown["mean"], xerr=shown.get("std"), **style)
+        self.ax_.set_yticks(places, [plain(str(name)) for name in shown.index])
+        self.ax_.axvline(0, color="black", linewidth=0.8)
+        self.ax_.set(xlabel=self.importance_name, ylim=(-0.7, len(shown) - 0.3))
+        if len(shown) < len(ranked):
+            self.ax_.set_ylabel(f"The leading {len(shown)} of {len(ranked)} variables")
+        return self

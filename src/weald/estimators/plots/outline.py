@@ -1,0 +1,139 @@
+"""One tree in words: its conditions, with categories and missing values, and its predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from weald.engine.trees import (
+    left_children,
+    node_impurities,
+    node_totals,
+    node_values,
+    subset_levels,
+    unpack,
+)
+from weald.errors import WealdError
+from weald.estimators.trees import TreeView
+
+_MOST_LISTED = 6
+
+
+@dataclass
+class Branch:
+    node: int
+    depth: int
+    condition: str  # What leads here from the parent.
+    children: list["Branch"] = field(default_factory=list)
+
+
+class Outline:
+    """`branches` holds the nodes down to `max_depth`, depth first."""
+
+    def __init__(
+        self,
+        view: Any,
+        feature_names: Sequence[str] | None,
+        class_names: Sequence[str] | None,
+        max_depth: int | None,
+        decimals: int,
+    ) -> None:
+        if not isinstance(view, TreeView):
+            raise WealdError("Pass one tree of a fitted weald forest, such as estimators_[0].")
+        forest, self._decimals = view.forest, decimals
+        self._tree, layout = forest.ensemble.trees[0], forest.ensemble.layout
+        self._structure, self._categories = (
+            unpack(self._tree.nodes, layout),
+            forest.schema.categories,
+        )
+        self._names = _named(feature_names, forest.schema.names, "feature_names")
+        self._classes: list[Any] = list(view.labels)
+        if class_names is not None and len(self._classes) == 1:
+            self._classes = [_named(class_names, self._classes[0], "class_names")]
+        self._bounds, self.numbers = forest.ensemble.class_bounds, view.node_numbers
+        self.is_split, self.is_classifier = self._structure.is_split, bool(self._classes)
+        self.values = node_values(self._tree, self._structure, layout)
+        self.sizes = node_totals(self.is_split, self._tree.leaf_sizes).astype(int)
+        self.impurities = node_impurities(self._tree, self.is_split)
+        # Gain ratio only ranks the columns: what falls at a split is entropy.
+        self.criterion = str(forest.settings.criterion).replace("gain_ratio", "entropy")
+        self.branches = self._walk(self._tree.depth if max_depth is None else max_depth)
+
+    def prediction(self, node: int) -> str:
+        """The leading class of each output, or the values."""
+        if not self.is_classifier:
+            return self.listed(self.values[node])
+        outputs = zip(self._classes, np.split(self.values[node], self._bounds[1:-1]), strict=True)
+        return ", ".join(str(labels[shares.argmax()]) for labels, shares in outputs)
+
+    def listed(self, values: np.ndarray) -> str:
+        return (
+            self.number(values[0])
+            if len(values) == 1
+            else f"[{', '.join(map(self.number, values))}]"
+        )
+
+    def number(self, value: float) -> str:
+        """Rounded, but a small number keeps as many digits as others keep decimals."""
+        if 0 < abs(value) < 0.1:
+            return f"{value:.{self._decimals}g}"
+        return np.format_float_positional(value, self._decimals, trim="-")
+
+    def _walk(self, max_depth: int) -> list[Branch]:
+        lefts, branches = left_children(self.is_split), []
+        pending: list[tuple[Branch, dict[int, np.ndarray]]] = [(Branch(0, 0, ""), {})]
+        while pending:
+            branch, possible = pending.pop()
+            branches.append(branch)
+            if not self.is_split[branch.node] or branch.depth >= max_depth:
+                continue
+            left = int(lefts[branch.node])
+            for side, (condition, narrowed) in enumerate(self._sides(left // 2, possible)):
+                branch.children.append(Branch(left + side, branch.depth + 1, condition))
+                pending.insert(len(pending) - side, (branch.children[-1], narrowed))
+        return branches
+
+    def _sides(
+        self, split: int, possible: dict[int, np.ndarray]
+    ) -> list[tuple[str, dict[int, np.ndarray]]]:
+        """For each child, its condition and the categories that can still reach it."""
+        column, test = int(self._structure.columns[split]), self._structure.tests[split]
+        name, kinds = self._names[column], self._categories[column]
+        if kinds is None:
+            conditions = [f"{name} <= {self.number(test)}", f"{name} > {self.number(test)}"]
+            is_empty, narrowed = [test == -np.inf, test == np.inf], [possible, possible]
+        else:
+            levels = possible.get(column, np.arange(len(kinds)))
+            goes_right = np.isin(levels, subset_levels(self._tree.subsets, int(test)))
+            left, right = levels[~goes_right], levels[goes_right]
+            conditions = [_among(name, kinds, left, right), _among(name, kinds, right, left)]
+            is_empty = [len(left) == 0, len(right) == 0]
+            narrowed = [possible | {column: left}, possible | {column: right}]
+        side = int(self._structure.missing_right[split])
+        if is_empty[side]:
+            conditions[side], conditions[1 - side] = f"{name} is missing", f"{name} is not missing"
+        else:
+            conditions[side] += " or missing"
+        return list(zip(conditions, narrowed, strict=True))
+
+
+def plain(text: str) -> str:
+    """Text that Matplotlib will not take for a formula."""
+    return text.replace("$", r"\$")
+
+
+def _among(name: str, kinds: tuple[str, ...], levels: np.ndarray, others: np.ndarray) -> str:
+    verb, levels = (
+        ("not in", others) if len(levels) > max(len(others), _MOST_LISTED) else ("in", levels)
+    )
+    labels = [kinds[level] for level in levels[:_MOST_LISTED]]
+    if len(levels) > len(labels):
+        labels.append(f"and {len(levels) - len(labels)} more")
+    return f"{name} {verb} {{{', '.join(labels)}}}"
+
+
+def _named(given: Sequence[str] | None, own: Any, option: str) -> Sequence[Any]:
+    if given is not None and len(given) != len(own):
+        raise WealdError(f"{option} must have {len(own)} names, not {len(given)}.")
+    return own if given is None else list(given)

@@ -1,0 +1,154 @@
+"""One tree as text or as a picture. Unlike scikit-learn's, these show categories and blanks."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgb
+
+from weald.estimators.plots.outline import Branch, Outline, plain
+
+_LINE_LENGTH = 22
+_FONT_SIZE = 10
+_LEAF_INCHES, _LEVEL_INCHES, _MOST_INCHES = 1.9, 1.5, 40
+
+
+def export_text(
+    decision_tree: Any,
+    *,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    max_depth: int | None = 10,
+    spacing: int = 3,
+    decimals: int = 2,
+    show_weights: bool = False,
+) -> str:
+    """The rules of one tree, such as `forest.estimators_[0]`, as indented text.
+
+    The names default to the forest's own. `show_weights` adds each leaf's class shares.
+    """
+    outline = Outline(decision_tree, feature_names, class_names, max_depth, decimals)
+    lines = []
+
+    def write(depth: int, text: str) -> None:
+        lines.append(f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n")
+
+    for branch in outline.branches:
+        node = branch.node
+        if branch.depth:
+            write(branch.depth - 1, branch.condition)
+        if branch.children:
+            continue
+        text = f"{'class' if outline.is_classifier else 'value'}: {outline.prediction(node)}"
+        if show_weights and outline.is_classifier:
+            text = f"weights: {outline.listed(outline.values[node])} {text}"
+        write(branch.depth, f"{text} (splits further)" if outline.is_split[node] else text)
+    return "".join(lines)
+
+
+def plot_tree(
+    decision_tree: Any,
+    *,
+    max_depth: int | None = 3,
+    feature_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | None = None,
+    filled: bool = True,
+    impurity: bool = True,
+    node_ids: bool = False,
+    rounded: bool = True,
+    precision: int = 3,
+    ax: Any = None,
+    fontsize: float | None = None,
+) -> list[Any]:
+    """Draw one tree, such as `forest.estimators_[0]`, and return its nodes' annotations.
+
+    A row goes left where a node's condition holds. Dashed nodes split further than `max_depth`.
+    The names default to the forest's own, and the font shrinks until the nodes fit.
+    """
+    outline = Outline(decision_tree, feature_names, class_names, max_depth, precision)
+    places, n_slots = _arrange(outline.branches)
+    n_levels = 1 + max(branch.depth for branch in outline.branches)
+    size = np.clip([n_slots * _LEAF_INCHES, n_levels * _LEVEL_INCHES], 3, _MOST_INCHES)
+    ax = ax or plt.figure(figsize=size).add_axes((0.01, 0.01, 0.98, 0.98))
+    ax.set(xlim=(-0.5, n_slots - 0.5), ylim=(n_levels - 0.5, -0.5))
+    ax.set_axis_off()
+    _draw_edges(ax, outline.branches, places)
+    colours = _colours(outline) if filled else np.ones((len(outline.values), 3))
+    boxes = []
+    for branch in outline.branches:
+        is_cut = outline.is_split[branch.node] and not branch.children
+        frame = {
+            "boxstyle": "round" if rounded else "square",
+            "facecolor": colours[branch.node],
+            "linestyle": "--" if is_cut else "-",
+            "linewidth": 0.8,
+        }
+        text = plain(_node_text(outline, branch, impurity, node_ids))
+        style = {"ha": "center", "va": "center", "color": "black", "size": fontsize or _FONT_SIZE}
+        boxes.append(ax.annotate(text, places[branch.node], bbox=frame, **style))
+    if fontsize is None:
+        _shrink_to_fit(ax, boxes, n_slots, n_levels)
+    return boxes
+
+
+def _arrange(branches: list[Branch]) -> tuple[dict[int, tuple[float, int]], int]:
+    """Each end of the drawing gets a slot, and each other node stands midway above its children."""
+    ends = [branch for branch in branches if not branch.children]
+    places = {branch.node: (float(slot), branch.depth) for slot, branch in enumerate(ends)}
+    for branch in reversed(branches):
+        if branch.children:
+            middle = sum(places[child.node][0] for child in branch.children) / 2
+            places[branch.node] = middle, branch.depth
+    return places, len(ends)
+
+
+def _draw_edges(ax: Any, branches: list[Branch], places: dict[int, tuple[float, int]]) -> None:
+    edges = [
+        np.array([places[branch.node], places[child.node]])
+        for branch in branches
+        for child in branch.children
+    ]
+    ax.add_collection(LineCollection(edges, colors="grey", linewidths=0.8), autolim=False)
+    for edge, answer, side in zip(edges, ["yes ", " no"], ["right", "left"], strict=False):
+        ax.text(*edge.mean(axis=0), answer, ha=side, va="bottom", size=_FONT_SIZE)
+
+
+def _node_text(outline: Outline, branch: Branch, impurity: bool, node_ids: bool) -> str:
+    node = branch.node
+    lines = [f"node #{outline.numbers[node]}"] if node_ids else []
+    lines += [child.condition for child in branch.children[:1]]
+    if impurity:
+        lines.append(f"{outline.criterion} = {outline.number(outline.impurities[node])}")
+    lines.append(f"samples = {outline.sizes[node]}")
+    if outline.is_classifier:
+        lines.append(f"class = {outline.prediction(node)}")
+    if outline.is_classifier and len(outline.values[node]) > 6:
+        lines.append(f"share = {outline.number(outline.values[node].max())}")
+    else:
+        lines.append(f"value = {outline.listed(outline.values[node])}")
+    return "\n".join(textwrap.fill(line, _LINE_LENGTH, break_long_words=False) for line in lines)
+
+
+def _colours(outline: Outline) -> np.ndarray:
+    """The leading class's colour, stronger with its lead; for numbers, stronger with the value."""
+    values = outline.values
+    if outline.is_classifier:
+        palette = colormaps["tab10"](np.arange(10))[:, :3]
+        ranked = np.sort(np.pad(values, [(0, 0), (1, 0)]), axis=1)
+        hues, strengths = palette[values.argmax(axis=1) % 10], ranked[:, -1] - ranked[:, -2]
+    else:
+        shown = values[[branch.node for branch in outline.branches], 0]
+        hues = np.array(to_rgb("tab:orange"))
+        strengths = (values[:, 0] - shown.min()) / (np.ptp(shown) or 1)
+    return 1 - 0.6 * strengths.clip(0, 1)[:, None] * (1 - hues)
+
+
+def _shrink_to_fit(ax: Any, boxes: list[Any], n_slots: int, n_levels: int) -> None:
+    room = ax.get_window_extent().size / (n_slots, n_levels) * (0.85, 0.7)
+    largest = np.max([box.get_window_extent().size for box in boxes], axis=0)
+    for text in ax.texts:
+        text.set_fontsize(max(1, _FONT_SIZE * min(1, *room / largest)))

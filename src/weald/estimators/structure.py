@@ -1,0 +1,86 @@
+"""A tree's nodes as scikit-learn holds and numbers them: depth first, where weald goes by level."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.tree import _tree
+
+from weald.engine.prediction.ensemble import Ensemble
+from weald.engine.prediction.paths import path_nodes
+from weald.engine.trees import left_children, node_impurities, node_totals, node_values, unpack
+from weald.errors import WealdError
+from weald.forest.forest import Forest
+
+
+def depth_first_numbers(is_split: np.ndarray) -> np.ndarray:
+    """scikit-learn's number for each node."""
+    n_splits = np.count_nonzero(is_split)
+    sizes = node_totals(is_split, np.ones(n_splits + 1), np.ones(n_splits)).astype(np.intp)
+    numbers, all_lefts = np.zeros(len(is_split), np.intp), left_children(is_split)
+    parents = np.flatnonzero(is_split[:1])
+    while len(parents):
+        lefts = all_lefts[parents]
+        numbers[lefts] = numbers[parents] + 1
+        numbers[lefts + 1] = numbers[lefts] + sizes[lefts]
+        level = np.arange(lefts[0], lefts[-1] + 2)
+        parents = level[is_split[level]]
+    return numbers
+
+
+def path_indicator(
+    ensemble: Ensemble, leaves: np.ndarray, numbers: list[np.ndarray]
+) -> tuple[Any, np.ndarray]:
+    """A sparse indicator of the nodes above these leaves, and each tree's first column."""
+    nodes, starts, firsts = path_nodes(ensemble, leaves)
+    columns = np.concatenate(list(map(np.add, numbers, firsts)))[nodes]
+    is_array = get_config().get("sparse_interface") == "sparray"
+    parts, shape = (np.ones(len(nodes), np.intp), columns, starts), (leaves.shape[1], firsts[-1])
+    return (sparse.csr_array if is_array else sparse.csr_matrix)(parts, shape), firsts
+
+
+def why_not_convertible(forest: Forest) -> str | None:
+    """What keeps this forest's trees from being scikit-learn's, if anything does."""
+    if forest.grown.level_columns:
+        name = forest.schema.names[forest.grown.level_columns[0]]
+        return (
+            f"scikit-learn's trees cannot hold splits on categories, such as {name!r}. Use the "
+            "forest's own methods (shap_values, to_onnx, weald.plots), or train on numeric codes."
+        )
+    if forest.needs_float64:
+        return (
+            "scikit-learn's trees round to float32, which would merge values that this forest "
+            "tells apart. Use the forest's own methods, or train on X.astype('float32')."
+        )
+    return None
+
+
+def scikit_learn_tree(forest: Forest, numbers: np.ndarray) -> Any:
+    """The `tree_` of a forest of one tree."""
+    if reason := why_not_convertible(forest):
+        raise WealdError(reason)
+    tree, layout = forest.ensemble.trees[0], forest.ensemble.layout
+    structure = unpack(tree.nodes, layout)
+    is_split = structure.is_split
+    lefts = left_children(is_split)[is_split]
+    nodes = np.zeros(len(is_split), _tree.NODE_DTYPE)
+    nodes["left_child"] = nodes["right_child"] = _tree.TREE_LEAF
+    nodes["feature"] = nodes["threshold"] = _tree.TREE_UNDEFINED
+    nodes["left_child"][is_split] = numbers[lefts]
+    nodes["right_child"][is_split] = numbers[lefts + 1]
+    nodes["feature"][is_split], nodes["threshold"][is_split] = structure.columns, structure.tests
+    nodes["missing_go_to_left"][is_split] = ~structure.missing_right
+    nodes["n_node_samples"] = node_totals(is_split, tree.leaf_sizes)
+    nodes["weighted_n_node_samples"] = node_totals(is_split, tree.leaf_weights)
+    nodes["impurity"] = node_impurities(tree, is_split)
+
+    widths = np.array(forest.ensemble.class_counts or [1] * layout.width, np.intp)
+    values = np.zeros((len(nodes), len(widths), widths.max()))
+    values[:, np.arange(widths.max()) < widths[:, None]] = node_values(tree, structure, layout)
+    order = np.empty_like(numbers)
+    order[numbers] = np.arange(len(numbers))
+    built = _tree.Tree(layout.n_columns, widths, len(widths))
+    state = {"max_depth": tree.depth, "node_count": len(nodes)}
+    built.__setstate__(state | {"nodes": nodes[order], "values": values[order]})
+    return built

@@ -1,0 +1,61 @@
+"""scikit-learn's own test_forest.py, from the installed package, with weald's classes in place."""
+
+import importlib.util
+from unittest import mock
+
+import numpy as np
+import pytest
+from sklearn import ensemble
+
+import weald
+
+NAMES = ["RandomForestClassifier", "RandomForestRegressor"]
+NAMES += ["ExtraTreesClassifier", "ExtraTreesRegressor"]
+
+# The tests that weald does not pass, each with its reason. test_fitting.py covers their purpose.
+EXCEPTIONS = {
+    "test_class_weights_forest": "private: reads _sample_weight",
+    "test_max_samples_geq_one": "private: reads _n_samples_bootstrap",
+    "test_oob_not_computed_twice": "private: counts calls of _set_oob_score_and_attributes",
+    "test_mse_criterion_object_segfault_smoke_test": "private: passes a Cython criterion object",
+    "test_forest_multioutput_integral_regression_target": (
+        "random stream: redraws each bag from the tree's random_state"
+    ),
+    "test_estimators_samples": "random stream: grows a tree again from its random_state",
+    "test_max_samples_bootstrap": "deliberate: max_samples with bootstrap=False is pasting",
+    "test_backend_respected": "deliberate: trees grow on weald's threads, not on a joblib backend",
+}
+
+
+def load_suite():
+    specification = importlib.util.find_spec("sklearn.ensemble.tests.test_forest")
+    suite = importlib.util.module_from_spec(specification)
+    with mock.patch.multiple(ensemble, **{name: getattr(weald, name) for name in NAMES}):
+        specification.loader.exec_module(suite)
+    return suite
+
+
+def is_about_embeddings(name):
+    """RandomTreesEmbedding is not one of weald's, so its tests would prove nothing."""
+    return any(part in name for part in ("random_trees", "random_hasher", "RandomTreesEmbedding"))
+
+
+@pytest.fixture
+def global_random_seed():
+    return 42
+
+
+@pytest.fixture(autouse=True)
+def prepare(request):
+    if is_about_embeddings(request.node.name):
+        pytest.skip("not one of weald's estimators")
+    np.random.seed(0)  # noqa: NPY002 (some of the tests draw from the global stream)
+
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+for _name, _test in vars(load_suite()).items():
+    if _name.startswith("test_") and not is_about_embeddings(_name):
+        if _name in EXCEPTIONS:
+            _test = pytest.mark.xfail(reason=EXCEPTIONS[_name], strict=True)(_test)
+        globals()[_name] = _test
