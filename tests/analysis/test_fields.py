@@ -87,6 +87,12 @@ def test_a_stray_word_is_named_rather_than_taken_for_an_identifier(table):
         choose(table)
 
 
+def test_an_infinite_value_is_named(table):
+    table.loc[2, "rain"] = np.inf
+    with pytest.raises(WealdError, match=r"plots\.csv, data row 3 of column 'rain'"):
+        choose(table)
+
+
 def test_ordinary_names_count_as_results_only_beside_a_prediction():
     columns = ["DRIVER", "PROB_RAIN", "OOB_COUNT", "trained_fe", "rain"]
     assert written_by_weald(columns) == {"OOB_COUNT", "trained_fe"}

@@ -49,6 +49,7 @@ def test_one_class_has_one_spelling_and_blanks_are_unknown():
         (["1.5", "2.5", "high"], None, "row 3 of column 'y' holds 'high'"),
         (["low", "high"], "regression", "a number is needed"),
         ([f"{n}.25" for n in range(30)], None, "stored as text"),
+        ([f"plot {n}" for n in range(30)], None, "never repeats"),
         (pd.to_datetime(["2020-01-01", "2021-01-01"]), None, "neither classes nor numbers"),
     ],
 )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 import typer
 
 from weald import Model, RandomForestRegressor, load, train
@@ -112,6 +113,14 @@ def test_a_mistake_exits_with_status_2(weald, farms, line, message):
     result = weald(line, status=2)
     assert message in result.stderr
     assert not result.stdout
+
+
+@pytest.mark.parametrize("bounds", ["-3,50,1,52", "-3 50 1 52"])
+def test_bounds_are_one_word_or_four(weald, farms, bounds):
+    weald("train farms.csv --target rain --field sun --trees 5 --out run")
+    weald(f"map run/model.weald --set sun=1 --bounds {bounds} --cell-size 1 --out m.tif")
+    with rasterio.open("m.tif") as raster:
+        assert (raster.bounds, raster.shape) == ((-3, 50, 1, 52), (2, 4))
 
 
 def test_an_estimators_file_is_a_model_of_fields(weald, farms):

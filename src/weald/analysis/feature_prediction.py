@@ -70,7 +70,8 @@ class FeaturePrediction:
         if not kept.all():
             columns = {name: column[kept] for name, column in columns.items()}
         matrix, new = self._predictor.encode(columns | self._constants, int(kept.sum()))
-        results = result_table(self._predictor, matrix, new, self._threads)
+        label = f"Predicting rows {self.summary.total + 1:,} to {self.summary.total + len(batch):,}"
+        results = result_table(self._predictor, matrix, new, self._threads, label)
 
         applicable = results.get(output_columns.APPLICABLE)
         self.summary.add(batch_figures(self._model.ranges, matrix, new, applicable))

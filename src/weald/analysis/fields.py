@@ -11,13 +11,13 @@ from weald.analysis.messages import listed
 from weald.analysis.options import VariableOptions
 from weald.analysis.output_columns import PREDICTED, written_by_weald
 from weald.analysis.target import Target, holds_lists
-from weald.data.columns import as_variable, find_column
+from weald.data.columns import as_variable, find_column, row_label
 from weald.data.frames import is_located
 from weald.data.sources import describe_source
 from weald.errors import WealdError
 from weald.forest.tables import vector_width
 
-_GLIMPSE = 1000
+_GLIMPSE = 200
 _WEALD_WROTE = "written by weald"
 
 
@@ -58,6 +58,7 @@ def choose_fields(
             if not is_named and (flaw := _flaw(column, target)):
                 unused[name] = flaw
             else:
+                _refuse_infinity(table, column, source)
                 fields[name] = column
     _check_choice(fields, unused, layer_variables, source)
     order = fields if takes_all else options.fields
@@ -100,18 +101,26 @@ def _flaw(column: pd.Series, target: Target) -> str | None:
         return _flaw_of_lists(column)
     if vector_width(column):
         return None
-    if not column.count():
+    is_numeric = column.dtype.kind in "biuf"
+    values = _as_floats(column) if is_numeric else column.array
+    filled = ~np.asarray(pd.isna(values))
+    if not filled.any():
         return "blank in every row"
-    if column.dtype.kind in "iuf" and _numbers_the_rows(column):
+    if column.dtype.kind in "iuf" and _numbers_the_rows(values):
         return "row identifier: it numbers the rows"
-    if target.task == "classification":
-        if _codes_the_classes(column, target):
+    both = filled & target.known
+    if 2 * np.count_nonzero(both) > np.count_nonzero(target.known):
+        if target.task == "classification" and _codes_the_classes(values, target, both):
             return "a copy of the target, or a code for its classes"
-    elif column.dtype.kind in "biuf" and _copies_the_numbers(column, target):
-        return "a copy of the target"
-    if column.dtype.kind in "OU" and _is_text_that_never_repeats(column):
+        if target.task == "regression" and is_numeric and _copies(values, target, both):
+            return "a copy of the target"
+    if not is_numeric and _is_text_that_never_repeats(column):
         return "row identifier: text that never repeats"
     return None
+
+
+def _as_floats(column: pd.Series) -> np.ndarray:
+    return column.to_numpy(np.float64, na_value=np.nan)
 
 
 def _flaw_of_lists(column: pd.Series) -> str | None:
@@ -122,12 +131,12 @@ def _flaw_of_lists(column: pd.Series) -> str | None:
     return "neither a number, text, nor a vector of one length"
 
 
-def _numbers_the_rows(column: pd.Series) -> bool:
+def _numbers_the_rows(values: np.ndarray) -> bool:
     """In any order, since a shuffled table's numbers still tell how it was once sorted."""
-    first = column.min()
-    if first not in (0, 1) or column.max() != first + len(column) - 1 or column.hasnans:
+    first = values.min()
+    if first not in (0, 1) or values.max() != first + len(values) - 1:
         return False
-    return np.array_equal(np.sort(column.to_numpy(np.float64)), np.arange(len(column)) + first)
+    return np.array_equal(np.sort(values), np.arange(len(values)) + first)
 
 
 def _is_text_that_never_repeats(column: pd.Series) -> bool:
@@ -138,28 +147,28 @@ def _is_text_that_never_repeats(column: pd.Series) -> bool:
     return isinstance(filled.iloc[0], str) and filled.is_unique
 
 
-def _codes_the_classes(column: pd.Series, target: Target) -> bool:
-    for rows in (slice(_GLIMPSE), slice(None)):
-        part = column.iloc[rows]
-        both = target.known[rows] & part.notna().to_numpy()
-        codes, labels = pd.factorize(part[both])[0], pd.factorize(target.values[rows][both])[0]
+def _codes_the_classes(values: Any, target: Target, both: np.ndarray) -> bool:
+    rows = np.flatnonzero(both)
+    for part in (rows[:: len(rows) // _GLIMPSE + 1], rows):
+        codes, labels = pd.factorize(values[part])[0], pd.factorize(target.values[part])[0]
         # Both are numbered in order of appearance, so only a one-to-one code gives equal numbers.
         if not np.array_equal(codes, labels):
             return False
-    return _is_most(both, target) and labels.max() > 0
+    return bool(labels.any())
 
 
-def _copies_the_numbers(column: pd.Series, target: Target) -> bool:
-    values = column.to_numpy(np.float64, na_value=np.nan)
-    both = target.known & ~np.isnan(values)
+def _copies(values: np.ndarray, target: Target, both: np.ndarray) -> bool:
     ours, theirs = values[both], target.values[both]
     with np.errstate(over="ignore"):
-        is_copy = np.array_equal(ours, theirs) or np.array_equal(ours, theirs.astype(np.float32))
-    return is_copy and _is_most(both, target)
+        return np.array_equal(ours, theirs) or np.array_equal(ours, theirs.astype(np.float32))
 
 
-def _is_most(rows: np.ndarray, target: Target) -> bool:
-    return bool(2 * rows.sum() > target.known.sum())
+def _refuse_infinity(table: pd.DataFrame, column: pd.Series, source: Any) -> None:
+    if column.dtype.kind == "f" and len(rows := np.flatnonzero(np.isinf(_as_floats(column)))):
+        raise WealdError(
+            f"In {describe_source(source)}, {row_label(table, rows[0])} of column {column.name!r} "
+            "is infinite. Replace it with a number, or leave it blank."
+        )
 
 
 def _check_choice(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -144,18 +144,17 @@ def _refuse_fields(supply: Supply) -> None:
 def _choose_grid(
     supply: Supply, grid: GridOptions, options: InputOptions, trained_crs: str | None
 ) -> Grid:
-    crs = overruling_crs(options, "map") or to_wkt(options.default_crs)
-    if grid.like is None:
-        crs = crs or trained_crs
-    else:
-        crs = overruling_crs(options, source_name(grid.like)) or crs
-    return choose_grid(
+    crs = to_wkt(options.default_crs)
+    overruling = None if grid.like is None else overruling_crs(options, source_name(grid.like))
+    crs = overruling or crs or (trained_crs if grid.like is None else None)
+    chosen = choose_grid(
         supply.layers, like=grid.like, bounds=grid.bounds, cell_size=grid.cell_size, crs=crs
     )
+    return replace(chosen, crs=overruling or chosen.crs)
 
 
 def _open_mask(source: Any, options: InputOptions) -> Mask | None:
     if source is None:
         return None
-    overruling = overruling_crs(options, "mask", source_name(source))
+    overruling = overruling_crs(options, source_name(source))
     return open_mask(source, to_wkt(options.default_crs), overruling)

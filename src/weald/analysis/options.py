@@ -72,14 +72,14 @@ class ForestOptions:
     feature_sampling: str = "node"
     root_feature: str | None = None
     voting: str = "soft"
-    class_weight: Any = None
+    class_weight: str | None = None
     seed: int = 0
     device: str = "cpu"
 
     def __post_init__(self) -> None:
         check_count("--trees", self.trees)
-        check_count("--leaf-size", self.leaf_size)
-        check_count("--max-depth", self.max_depth)
+        for option, value in (("--leaf-size", self.leaf_size), ("--max-depth", self.max_depth)):
+            check_count(option, 1 if value is None else value)
         check_count("--seed", self.seed, least=0)
         check_positive("--sample-percent", self.sample_percent, most=100)
         if self.max_samples is not None and self.sample_percent != 100:
@@ -146,7 +146,7 @@ def check_choice(option: str, value: object, choices: tuple[str | None, ...]) ->
 
 
 def check_count(option: str, value: object, least: int = 1) -> None:
-    if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+    if not (isinstance(value, Integral) and int(value) >= least):
         raise WealdError(f"{option} is a whole number of at least {least}, not {value!r}.")
 
 

@@ -13,11 +13,15 @@ _NULLABLE = {"b": "boolean", "i": "Int64", "u": "UInt64"}
 
 
 def result_table(
-    predictor: Predictor, matrix: np.ndarray, new: NewCategories, threads: int
+    predictor: Predictor,
+    matrix: np.ndarray,
+    new: NewCategories,
+    threads: int,
+    label: str = "Predicting",
 ) -> pd.DataFrame:
     """The result columns for the rows of `matrix`."""
     parts, step = [], predictor.batch_rows * threads
-    with progress.step("Predicting", len(matrix)) as advance:
+    with progress.step(label, len(matrix)) as advance:
         for start in range(0, max(len(matrix), 1), step):
             rows = slice(start, start + step)
             unseen = {name: mask[rows] for name, mask in new.items()}

@@ -88,6 +88,11 @@ def _of_text(column: pd.Series, task: str | None, where: str) -> Target:
                 f"{where} holds decimal numbers stored as text. Give --task regression, or "
                 "--task classification if they are codes."
             )
+        if len(distinct) == np.count_nonzero(codes >= 0):
+            raise WealdError(
+                f"{where} is text that never repeats, so each row would be a class of its own. "
+                "Choose another column."
+            )
     return Target(str(column.name), task or "classification", labels[codes], is_filled[codes])
 
 

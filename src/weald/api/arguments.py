@@ -86,7 +86,8 @@ def box(given: Any) -> tuple[float, ...] | None:
 
 
 def thread_count(threads: int | None) -> int:
-    check_count("--threads", None if threads == -1 else threads)
+    if threads not in (None, -1):
+        check_count("--threads", threads)
     return resolve_threads(threads)
 
 

@@ -83,7 +83,7 @@ def predict_raster(
 
     predictor = Predictor(request.model, request.extras)
     templates = [source_name(each) for each in (grid.like, grid.mask) if each is not None]
-    supply = request.supply("map", "mask", *templates)
+    supply = request.supply(*templates)
     prediction = MapPrediction(predictor, supply, grid, request.reading)
     if out is None:
         array, summary = _map_in_memory(request, prediction)

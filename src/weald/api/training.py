@@ -48,7 +48,7 @@ def train(
     feature_sampling: str = "node",
     root_feature: str | None = None,
     voting: str = "soft",
-    class_weight: Any = None,
+    class_weight: str | None = None,
     seed: int = 0,
     holdout: float = 10,
     runs: int = 1,

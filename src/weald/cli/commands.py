@@ -1,5 +1,6 @@
 """The commands. Each hands its arguments to the Python interface and prints the result."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,9 @@ from weald.cli import options as groups
 from weald.cli.options import GroupedCommand, accepts, given
 from weald.cli.reporting import print_prediction, print_written, reporting
 from weald.version import __version__
+
+# At the default of some hundreds, collecting during the imports takes a sixth of a short run.
+_OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
     add_completion=False,
@@ -136,4 +140,5 @@ def describe(model: ModelFile) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     app(arguments, prog_name="weald")

@@ -1,6 +1,7 @@
 """The commands' options, in groups. Each is named as the Python keyword that receives it."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -11,9 +12,20 @@ Command = TypeVar("Command", bound=Callable[..., None])
 Group = list[inspect.Parameter]
 Texts = list[str]
 
+_NUMBER = re.compile(r"[-+.\d][-+.\deE]*")
+
 
 class GroupedCommand(TyperCommand):
     """Plain help, which never cuts a name short, with a heading for each group of options."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Take `--bounds` also as four words, which is how GDAL's tools take it."""
+        if "--bounds" in args:
+            start = args.index("--bounds") + 1
+            corners = args[start : start + 4]
+            if len(corners) == 4 and all(map(_NUMBER.fullmatch, corners)):
+                args = [*args[:start], ",".join(corners), *args[start + 4 :]]
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
