@@ -102,6 +102,21 @@ def test_a_vector_column_gives_a_variable_for_each_position(farms):
     assert found.PREDICTED.tolist() == pytest.approx(farms.harvest.tolist(), abs=0.3)
 
 
+def test_dates_and_numbers_cannot_stand_in_for_each_other(farms):
+    days = pd.date_range("2020-01-01", periods=300)
+    model = weald.train(farms.assign(sown=days.date), "harvest", trees=5, holdout=0)
+    assert "2020-01-01 to 2020-10-26" in model.describe()
+    as_text = model.predict_features(farms.assign(sown=days.strftime("%Y-%m-%d")))
+    assert as_text.PREDICTED.equals(model.trained_features.PREDICTED)
+    for changes, message in [
+        ({"sown": 20200101}, "'sown' held dates"),
+        ({"sown": days, "rain": days}, "'rain' held numbers"),
+        ({"sown": days, "rain": np.inf}, "row 1 of column 'rain' is infinite"),
+    ]:
+        with pytest.raises(WealdError, match=message):
+            model.predict_features(farms.assign(**changes))
+
+
 def test_a_table_without_rows_gives_its_columns(model, farms):
     assert list(model.predict_features(farms[:0]).columns) == [*farms.columns, "PREDICTED"]
 

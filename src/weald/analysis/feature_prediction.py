@@ -9,6 +9,7 @@ import pandas as pd
 
 from weald.analysis import output_columns
 from weald.analysis.constants import constant_columns
+from weald.analysis.fields import check_kind, refuse_infinity
 from weald.analysis.inputs import reading_options
 from weald.analysis.measuring import measure, require_locations
 from weald.analysis.options import InputOptions
@@ -18,7 +19,7 @@ from weald.analysis.summary import PredictionSummary, batch_figures
 from weald.analysis.supply import Supply
 from weald.data.columns import as_numbers, find_column
 from weald.data.features import iter_features
-from weald.data.sources import source_name
+from weald.data.sources import describe_source, source_name
 from weald.errors import WealdError
 from weald.spatial.extraction import check_layers
 
@@ -38,7 +39,7 @@ class FeaturePrediction:
         self._options = replace(options, xy=options.xy or model.xy) if supply.layers else options
         schema = model.forest.schema
         self._levels = dict(zip(schema.names, schema.categories, strict=True))
-        self._constants = constant_columns(schema, supply.constants)
+        self._constants = constant_columns(model, supply.constants)
         self._overlap_errors: list[WealdError | None] = []
         self.summary = PredictionSummary("rows", supply.origins(), model.ranges)
 
@@ -95,8 +96,13 @@ class FeaturePrediction:
                 f"{error} The model needs {name!r}: name its column with --match {name}=COLUMN, "
                 f"or give it a value with --set {name}=VALUE."
             ) from None
-        is_number = name in self._levels and self._levels[name] is None
-        return as_numbers(batch, column, self._source) if is_number else batch[column]
+        if name not in self._levels or self._levels[name] is not None:
+            return batch[column]
+        numbers = as_numbers(batch, column, self._source)
+        where = f"column {column!r} of {describe_source(self._source)}"
+        check_kind(numbers, name, self._model.dates, where)
+        refuse_infinity(batch, numbers, self._source)
+        return numbers
 
     def _check_layers(self, batch: pd.DataFrame) -> None:
         layers, label = self._supply.layers, source_name(self._source)

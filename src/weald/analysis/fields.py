@@ -58,7 +58,7 @@ def choose_fields(
             if not is_named and (flaw := _flaw(column, target)):
                 unused[name] = flaw
             else:
-                _refuse_infinity(table, column, source)
+                refuse_infinity(table, column, source)
                 fields[name] = column
     _check_choice(fields, unused, layer_variables, source)
     order = fields if takes_all else options.fields
@@ -163,7 +163,21 @@ def _copies(values: np.ndarray, target: Target, both: np.ndarray) -> bool:
         return np.array_equal(ours, theirs) or np.array_equal(ours, theirs.astype(np.float32))
 
 
-def _refuse_infinity(table: pd.DataFrame, column: pd.Series, source: Any) -> None:
+def check_kind(column: pd.Series, name: str, dates: Collection[str] | None, where: str) -> None:
+    """Refuse dates for a variable that was trained on numbers, and numbers for one of dates."""
+    if dates is not None and holds_dates(column) != (name in dates) and column.count():
+        trained, found = ("dates", "numbers") if name in dates else ("numbers", "dates")
+        raise WealdError(
+            f"{name!r} held {trained} in training, but {where} gives {found}. Give it {trained}."
+        )
+
+
+def holds_dates(column: pd.Series) -> bool:
+    kind = column.dtype.kind
+    return kind == "M" or (kind == "O" and pd.api.types.infer_dtype(column).startswith("date"))
+
+
+def refuse_infinity(table: pd.DataFrame, column: pd.Series, source: Any) -> None:
     if column.dtype.kind == "f" and len(rows := np.flatnonzero(np.isinf(_as_floats(column)))):
         raise WealdError(
             f"In {describe_source(source)}, {row_label(table, rows[0])} of column {column.name!r} "

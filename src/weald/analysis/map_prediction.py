@@ -85,7 +85,7 @@ class MapPrediction:
         if supply.constants:
             from weald.analysis.constants import constant_columns  # It imports pandas.
 
-            constants = constant_columns(predictor.model.forest.schema, supply.constants)
+            constants = constant_columns(predictor.model, supply.constants)
         self.cells = CellPredictor(predictor, constants, _class_codes(predictor.class_names))
         self.supply = supply
         self.grid = _choose_grid(supply, grid, options, predictor.model.crs)

@@ -30,6 +30,8 @@ class TrainedModel:
     forest: Forest
     target: str = "the target"
     layers: tuple[TrainedLayer, ...] = ()
+    dates: tuple[str, ...] | None = None
+    """The fields that held dates, where that is known."""
     nodata: str = "skip"
     xy: tuple[str, str] | None = None
     crs: str | None = None
@@ -60,6 +62,7 @@ def save(model: TrainedModel, path: Path, folder: Path) -> None:
     metadata = {
         "target": model.target,
         "layers": layers,
+        "dates": None if model.dates is None else list(model.dates),
         "nodata": model.nodata,
         "xy": model.xy and list(model.xy),
         "crs": model.crs,
@@ -76,11 +79,12 @@ def restore(stored: StoredModel, path: Path) -> TrainedModel:
         return TrainedModel(stored.forest)
     metadata, folder = stored.metadata, path.resolve().parent
     with reporting_damage(path):
-        xy, diagnostics = metadata["xy"], metadata["diagnostics"]
+        xy, dates, diagnostics = metadata["xy"], metadata.get("dates"), metadata["diagnostics"]
         model = TrainedModel(
             forest=stored.forest,
             target=_typed(metadata["target"], str),
             layers=tuple(_restore_layer(entry, folder) for entry in metadata["layers"]),
+            dates=None if dates is None else tuple(_typed(name, str) for name in dates),
             nodata={"skip": "skip", "learn": "learn"}[metadata["nodata"]],
             xy=None if xy is None else (_typed(xy[0], str), _typed(xy[1], str)),
             crs=_typed(metadata["crs"], str | None),

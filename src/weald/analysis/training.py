@@ -10,6 +10,7 @@ import pandas as pd
 from weald.analysis import output_columns
 from weald.analysis.diagnostics.assessment import assess
 from weald.analysis.diagnostics.training_set import TrainingSet
+from weald.analysis.fields import holds_dates
 from weald.analysis.inputs import origins_of
 from weald.analysis.messages import listed
 from weald.analysis.options import Extras, ForestOptions, ValidationOptions
@@ -63,6 +64,7 @@ def train_model(
         forest=assessment.forest,
         target=inputs.target.name,
         layers=tuple(TrainedLayer(each.recipe, each.variables) for each in inputs.whole_layers),
+        dates=tuple(name for name, column in inputs.choice.fields.items() if holds_dates(column)),
         nodata=inputs.options.nodata,
         xy=inputs.table.attrs.get("xy"),
         crs=to_wkt(data.crs),

@@ -1,6 +1,7 @@
 """A model in words and tables: what it needs, how good it is, and what its file gives away."""
 
 import io
+from datetime import datetime, timedelta
 
 from rich.console import Console
 
@@ -55,14 +56,19 @@ def _variables(model: TrainedModel) -> Table:
     schema, rows = model.forest.schema, []
     ranges = {record["variable"]: record for record in model.ranges}
     for name, levels in zip(schema.names, schema.categories, strict=True):
+        kind, show = ("date", _day) if name in (model.dates or ()) else ("number", number)
         values = ""
         if levels is not None:
+            kind = f"{len(levels):,} categories"
             values = ", ".join(levels[:_MOST_NAMES]) + ", ..." * (len(levels) > _MOST_NAMES)
         elif name in ranges and ranges[name]["training_min"] is not None:
-            values = " to ".join(number(ranges[name][f"training_{end}"]) for end in ("min", "max"))
-        kind = "number" if levels is None else f"{len(levels):,} categories"
+            values = " to ".join(show(ranges[name][f"training_{end}"]) for end in ("min", "max"))
         rows.append([name, kind, _source(model, name), values])
     return Table("Variables", ["Variable", "Kind", "Source", "Trained on"], rows, text_columns=4)
+
+
+def _day(seconds: float) -> str:
+    return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).date().isoformat()
 
 
 def _source(model: TrainedModel, variable: str) -> str:
