@@ -11,6 +11,12 @@ CLASSIFIERS = [weald.RandomForestClassifier, weald.ExtraTreesClassifier]
 REGRESSORS = [weald.RandomForestRegressor, weald.ExtraTreesRegressor]
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """Forests without a random_state take their seed from NumPy's global stream."""
+    np.random.seed(0)  # noqa: NPY002
+
+
 @pytest.fixture(params=CLASSIFIERS + REGRESSORS, ids=lambda kind: kind.__name__)
 def kind(request):
     return request.param

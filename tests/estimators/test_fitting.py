@@ -83,6 +83,12 @@ def test_every_form_of_labels(numbers, form):
     assert forest.predict(X).tolist() == labels
 
 
+def test_outputs_of_several_numeric_types(numbers):
+    X, y = numbers
+    outputs = pd.DataFrame({"rich": y > 1, "poor": 1 * (y < 1)})
+    assert RandomForestClassifier(3, bootstrap=False).fit(X, outputs).predict(X).dtype == int
+
+
 def test_read_only_input(numbers):
     X, y = numbers
     y, weights = y.astype(float), np.linspace(1, 2, len(y))
@@ -300,13 +306,16 @@ class TestAFailedFitLeavesTheModel:
         assert_refused(forest, (X[:, 1:], y), "4 features", X)
 
 
-def test_options_and_targets_of_the_other_task_are_refused(numbers):
+def test_unsuitable_targets_and_options_are_refused(numbers):
     X, y = numbers
     for forest, target, cause in [
         (RandomForestClassifier(quantiles=True), y, "numeric target"),
         (RandomForestClassifier(), y / 3, "regressor"),
         (RandomForestClassifier(), (y / 3).astype(object), "regressor"),
         (RandomForestClassifier(), ["crop"] * 299 + [np.nan], "row 300"),
+        (RandomForestClassifier(), np.ma.masked_equal(np.arange(300), 4), "row 5"),
+        (RandomForestClassifier(class_weight={"a": 2}), [None] + ["a"] * 299, "row 1"),
+        (RandomForestClassifier(class_weight={0: -1}), y, "class_weight"),
         (RandomForestRegressor(voting="hard"), y, "needs classes"),
         (RandomForestRegressor(row_sampling="balanced"), y, "needs classes"),
         (RandomForestRegressor(), ["crop"] * 300, "needs a number"),
@@ -362,3 +371,23 @@ except ImportError as error:
     )
     assert run.stdout.startswith("[5] |---"), run.stderr
     assert "weald[onnx]" in run.stdout
+
+
+def test_the_added_parameters_reach_the_trees(numbers):
+    X, y = numbers
+
+    def fitted(**options):
+        return RandomForestClassifier(7, random_state=0, **options).fit(X, y)
+
+    def class_counts(**options):
+        return np.bincount(y[fitted(**options).estimators_samples_[0]]).tolist()
+
+    assert class_counts(row_sampling="stratified") == np.bincount(y).tolist()
+    assert class_counts(row_sampling="balanced") == [np.bincount(y).min()] * 3
+    assert class_counts(row_sampling="balanced", max_samples=60) == [20] * 3
+    assert {tree.tree_.feature[0] for tree in fitted(root_feature=4)} == {4}
+    per_tree = fitted(feature_sampling="tree", max_features=2)
+    assert {np.count_nonzero(tree.feature_importances_) for tree in per_tree} == {2}
+    votes = np.array([tree.predict(X) for tree in fitted(max_depth=2)])
+    shares = (votes[..., None] == np.arange(3)).mean(axis=0)
+    assert_allclose(fitted(max_depth=2, voting="hard").predict_proba(X), shares)

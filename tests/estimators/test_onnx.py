@@ -70,7 +70,7 @@ def test_text_columns_with_blank_and_new_categories(exported, kind, fields):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_small_trees_on_categories(exported, seed):
-    """Such trees meet the shortcuts that onnxruntime takes with roots and with chains of subsets."""
+    """Such trees meet onnxruntime's shortcuts for roots and for chains of subsets."""
     random = np.random.default_rng(seed)
     table = pd.DataFrame(random.choice([*"abcdef", None], (300, 2)), columns=["soil", "rock"])
     size, y = random.integers(4, 40), random.integers(0, 4, 300)

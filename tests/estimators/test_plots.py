@@ -103,7 +103,7 @@ def test_no_two_nodes_of_a_picture_overlap(kind, fields, size):
 
 
 def test_a_lone_leaf_and_several_outputs(numbers):
-    X, y = numbers
+    X = numbers[0]
     leaf = RandomForestRegressor(1).fit(X, np.full((300, 2), [3, 0.00012]))[0]
     assert export_text(leaf) == "|--- value: [3, 0.00012]\n"
     assert len(plot_tree(leaf)) == 1

@@ -3,7 +3,6 @@
 import importlib.util
 from unittest import mock
 
-import numpy as np
 import pytest
 from sklearn import ensemble
 
@@ -46,10 +45,9 @@ def global_random_seed():
 
 
 @pytest.fixture(autouse=True)
-def prepare(request):
+def leave_out_embeddings(request):
     if is_about_embeddings(request.node.name):
         pytest.skip("not one of weald's estimators")
-    np.random.seed(0)  # noqa: NPY002 (some of the tests draw from the global stream)
 
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -1,6 +1,7 @@
 """What the four estimators share: fitting, and the methods that scikit-learn's forests have."""
 
 import itertools
+import numbers
 import sys
 import warnings
 from collections.abc import Iterator
@@ -43,6 +44,10 @@ class ForestEstimator:
     estimator: Any
     _validate_params: Any
 
+    _forest: Forest
+    _views: list[TreeView] | None  # The list `estimators_`, once someone has asked for it.
+    _unchanged_views: list[TreeView]  # That list, as `_forest` reflects it.
+
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
         """Give scikit-learn's constructor its own arguments, and keep the added ones."""
         inherited = arguments.keys() - parameters.ADDED.keys() - {"self"}
@@ -68,7 +73,7 @@ class ForestEstimator:
         table = tables.as_table(X)
         schema = previous.schema if previous else Schema.of_table(*table, self.categorical_features)
         matrix = schema.encode_table(*table)
-        weights = self._row_weights(outputs, sample_weight)
+        weights = self._row_weights(outputs, sample_weight, matrix.shape[0])
         settings = self._settings(matrix.shape[0], weights if groups is None else None, previous)
         has_extras = settings.out_of_bag or settings.quantiles
         if previous and settings.n_trees == previous.n_trees and not has_extras:
@@ -168,17 +173,14 @@ class ForestEstimator:
             )
         if tables.is_sparse(y):
             raise WealdError("sparse multilabel-indicator for y is not supported.")
-        outputs = np.asarray(y)
-        if outputs.dtype.kind == "U" and isinstance(y, list | tuple):
-            given = np.array(y, object)  # Among text, NumPy spells a blank "nan".
-            outputs = given if (given != given).any() else outputs
+        outputs = _as_outputs(y)
         if outputs.ndim == 2 and outputs.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. Use ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=3)
             return outputs[:, 0]
         return outputs
 
-    def _row_weights(self, outputs: np.ndarray, sample_weight: Any) -> Any:
+    def _row_weights(self, outputs: np.ndarray, sample_weight: Any, n_rows: int) -> Any:
         return sample_weight
 
     def _settings(self, n_rows: int, weights: Any, previous: Forest | None) -> Settings:
@@ -230,9 +232,7 @@ class ForestEstimator:
         vars(self).update(attributes)
         self.n_features_in_, self.n_outputs_ = len(forest.schema.columns), forest.n_outputs
         self.estimator_ = clone(self.estimator)
-        self._forest = forest
-        self._views: list[TreeView] | None = None
-        self._unchanged_views: list[TreeView] = []
+        self._forest, self._views, self._unchanged_views = forest, None, []
 
     def _encode(self, X: Any) -> Any:
         schema, name = self.forest_.schema, type(self).__name__
@@ -247,6 +247,20 @@ class ForestEstimator:
         if table.shape[0] == 0:
             raise WealdError("Found array with 0 sample(s): there are no rows to predict.")
         return schema.encode_table(table, names, owner=name)
+
+
+def _as_outputs(y: Any) -> np.ndarray:
+    """An array in which blanks stay blanks, and numbers are of a numeric type."""
+    outputs = np.asarray(y)
+    if np.ma.is_masked(y):
+        return np.where(np.ma.getmask(y), np.nan, outputs.astype(object))
+    if outputs.dtype.kind == "U" and isinstance(y, list | tuple):
+        given = np.array(y, object)  # Among text, NumPy spells a blank "nan".
+        return given if (given != given).any() else outputs
+    if outputs.dtype == object and outputs.size and isinstance(outputs.flat[0], numbers.Real):
+        typed = np.array(outputs.tolist())
+        return typed if typed.dtype.kind in "biuf" else outputs
+    return outputs
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from weald.estimators.analyses import AnalysedForest
 from weald.estimators.outputs import labels_of, probabilities_of
 from weald.estimators.parameters import constraints
 from weald.forest.forest import Forest
+from weald.forest.settings import Settings
 from weald.forest.targets import read_target, read_weights
 
 
@@ -37,23 +38,25 @@ class _Classifier(AnalysedForest):
 
     def _checked_outputs(self, y: Any) -> np.ndarray:
         outputs = super()._checked_outputs(y)
-        if _has_fractions(outputs):
+        if outputs.dtype.kind == "f" and np.isfinite(outputs).all() and (outputs % 1).any():
             raise WealdError(
                 "Unknown label type: continuous. A classifier needs classes; for a target with "
                 "fractions, use a regressor."
             )
         return outputs
 
-    def _row_weights(self, outputs: np.ndarray, sample_weight: Any) -> Any:
+    def _row_weights(self, outputs: np.ndarray, sample_weight: Any, n_rows: int) -> Any:
         if isinstance(self.class_weight, str) and self.warm_start:
             message = "With warm_start, balanced class weights follow the data of each fit alone."
             warnings.warn(message, stacklevel=3)
         if not isinstance(self.class_weight, dict | list):
             return sample_weight
-        weights = read_weights(sample_weight, len(outputs))
-        return compute_sample_weight(self.class_weight, outputs) * (
-            1 if weights is None else weights
-        )
+        read_target(outputs, n_rows, Settings(self._task))  # Its errors name the row.
+        factors = compute_sample_weight(self.class_weight, outputs)
+        if not (factors >= 0).all():
+            raise WealdError(f"class_weight takes numbers from 0, not {self.class_weight}.")
+        weights = read_weights(sample_weight, n_rows)
+        return factors if weights is None else factors * weights
 
     def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
         if forest.n_outputs > 1 and max(forest.ensemble.class_counts) > 2:
@@ -88,17 +91,27 @@ class _Classifier(AnalysedForest):
         return attributes
 
 
-def _has_fractions(outputs: np.ndarray) -> bool:
-    if outputs.dtype == object and outputs.size and isinstance(outputs.flat[0], float):
-        outputs = np.array(outputs.tolist())
-    return outputs.dtype.kind == "f" and bool(np.isfinite(outputs).all() and (outputs % 1).any())
-
-
 class RandomForestClassifier(_Classifier, ensemble.RandomForestClassifier):
     """A random forest of classification trees, with all the parameters of scikit-learn's.
 
     It also takes text columns and blanks as they are, and uses every core unless `n_jobs` or an
-    enclosing limit says otherwise. docs/estimators.md describes the added parameters and methods.
+    enclosing limit says otherwise. docs/estimators.md has the details.
+
+    Other Parameters
+    ----------------
+    categorical_features : "from_dtype", or names, indices or a mask
+        Columns of numbers to treat as categories, as text columns are.
+    feature_sampling : {"node", "tree"}
+        Whether `max_features` columns are drawn for each split, or once for each tree.
+    root_feature : str or int, optional
+        The column that every root splits on.
+    max_samples : int or float, optional
+        Also valid with `bootstrap=False`, where it draws rows without replacement.
+    criterion : {"gini", "entropy", "log_loss", "gain_ratio"}
+    row_sampling : {"random", "stratified", "balanced"}
+        Each bag takes rows regardless of class, in the classes' proportions, or equally from each.
+    voting : {"soft", "hard"}
+        Average the trees' probabilities, or give each tree one vote.
     """
 
     def __init__(

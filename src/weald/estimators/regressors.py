@@ -46,7 +46,20 @@ class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):
     """A random forest of regression trees, with all the parameters of scikit-learn's.
 
     It also takes text columns and blanks as they are, and uses every core unless `n_jobs` or an
-    enclosing limit says otherwise. docs/estimators.md describes the added parameters and methods.
+    enclosing limit says otherwise. docs/estimators.md has the details.
+
+    Other Parameters
+    ----------------
+    categorical_features : "from_dtype", or names, indices or a mask
+        Columns of numbers to treat as categories, as text columns are.
+    feature_sampling : {"node", "tree"}
+        Whether `max_features` columns are drawn for each split, or once for each tree.
+    root_feature : str or int, optional
+        The column that every root splits on.
+    max_samples : int or float, optional
+        Also valid with `bootstrap=False`, where it draws rows without replacement.
+    quantiles : bool
+        Keep the training responses, for `predict_quantiles` and `predict_interval`.
     """
 
     def __init__(

@@ -54,7 +54,8 @@ class OutOfBagCurveDisplay:
     ) -> Self:
         """Draw the forest's error, and if asked that of single trees and of each class."""
         self.ax_ = ax or plt.subplots(layout="constrained")[1]
-        self.figure_, self.lines_ = self.ax_.figure, []
+        self.figure_ = self.ax_.figure
+        self.lines_: list[Any] = []
         self._line("error", self.name or "forest", style)
         prefix = f"{self.name}: " if self.name else ""
         if tree_error:

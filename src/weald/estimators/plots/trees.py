@@ -12,9 +12,9 @@ from matplotlib.colors import to_rgb
 
 from weald.estimators.plots.outline import Branch, Outline, plain
 
-_LINE_LENGTH = 22
+_LINE_LENGTH = 25
 _FONT_SIZE = 10
-_LEAF_INCHES, _LEVEL_INCHES, _MOST_INCHES = 1.9, 1.5, 40
+_LEAF_INCHES, _LEVEL_INCHES, _MOST_INCHES = 2.1, 1.8, 40
 
 
 def export_text(
@@ -149,6 +149,8 @@ def _colours(outline: Outline) -> np.ndarray:
 
 def _shrink_to_fit(ax: Any, boxes: list[Any], n_slots: int, n_levels: int) -> None:
     room = ax.get_window_extent().size / (n_slots, n_levels) * (0.85, 0.7)
-    largest = np.max([box.get_window_extent().size for box in boxes], axis=0)
-    for text in ax.texts:
-        text.set_fontsize(max(1, _FONT_SIZE * min(1, *room / largest)))
+    for _ in range(3):  # Glyphs snap to pixels, so small text does not shrink in proportion.
+        largest = np.max([box.get_window_extent().size for box in boxes], axis=0)
+        size = max(1, boxes[0].get_fontsize() * min(1, *room / largest))
+        for text in ax.texts:
+            text.set_fontsize(size)

@@ -1,0 +1,30 @@
+"""The pages' Python runs as written, with the assertions that it makes."""
+
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+from tests.estimators.test_scikit_learn_suite import EXCEPTIONS
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(
+    ("page", "output"),
+    [("estimators", "yield.onnx"), ("from-scikit-learn", None), ("from-knime", "iris.weald")],
+)
+def test_examples(page, output, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = (DOCS / f"{page}.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    exec("\n".join(blocks), {})
+    plt.close("all")
+    assert blocks and (output is None or Path(output).exists())
+
+
+def test_the_listed_exceptions_are_those_of_the_suite():
+    text = (DOCS / "from-scikit-learn.md").read_text(encoding="utf-8")
+    assert re.findall(r"^\| `(test_\w+)`", text, re.MULTILINE) == list(EXCEPTIONS)
