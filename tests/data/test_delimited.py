@@ -2,6 +2,7 @@ import gzip
 import subprocess
 import sys
 from datetime import date
+from itertools import permutations
 
 import pandas as pd
 import pytest
@@ -224,6 +225,13 @@ def test_odd_lines_far_down_lose_and_repeat_no_row(read, tmp_path):
     assert read("n,t\n" + "\n".join(rows))["n"].tolist() == list(range(200_000))
     batches = iter_features(tmp_path / "table.csv", batch_rows=70_000)
     assert pd.concat(batches)["n"].tolist() == list(range(200_000))
+
+
+@pytest.mark.parametrize(("separator", "inner"), list(permutations(",;\t|", 2)))
+def test_another_separator_inside_cells_is_only_text(read, separator, inner):
+    tags = [inner.join("abcd"[: 1 + n % 4]) for n in range(40)]
+    rows = [["n", "x", "tags"], *([str(n), f"{n}.5", tag] for n, tag in enumerate(tags))]
+    assert read("\n".join(map(separator.join, rows)))["tags"].tolist() == tags
 
 
 def test_a_very_long_cell(read):

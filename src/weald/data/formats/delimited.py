@@ -1,16 +1,15 @@
-"""CSV and its relatives. DuckDB finds the separator, and Arrow splits the cells."""
+"""CSV and its relatives. The `csv` module finds the separator, and Arrow splits the cells."""
 
 import csv
 import io
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -24,6 +23,7 @@ from weald.errors import WealdError
 _BLOCK_BYTES = 2**20
 _LONGEST_CELL = 2**28  # A polygon in well-known text is often past the usual limit.
 _FEWEST_HEAD_LINES, _HEAD_CHARACTERS = 20, 2**16
+_SEPARATORS = ";\t|,"  # In a tie the comma loses, since it may be a decimal mark.
 _USUAL_DECIMAL_MARK = {",": ".", ";": ","}
 
 
@@ -101,25 +101,16 @@ def _find_dialect(request: Request, encoding: str) -> _Dialect:
 
 
 def _sniff_separator(lines: list[str]) -> str:
-    import duckdb
-
-    sample = "\n".join(
-        line.rstrip("\r\n") for line in lines if 0 < len(line.strip()) < _BLOCK_BYTES
-    )
-    if not sample:
-        return ","
-    sample = re.sub(r"(?<=\d),(?=\d)", ".", sample)  # Or decimal commas outvote the semicolons.
-    query = """SELECT Delimiter FROM sniff_csv(?, all_varchar = true, header = true, quote = '"',
-        escape = '"', comment = '', null_padding = true, strict_mode = false, parallel = false)"""
-    settings: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=settings) as database:
-        file = Path(folder, "sample.csv")
-        file.write_bytes(sample.encode() + b"\n")
-        try:
-            ((separator,),) = database.execute(query, [str(file)]).fetchall()
-        except duckdb.Error as error:
-            raise csv.Error("its separator is not a comma, semicolon, tab or bar") from error
-    return separator if separator in sample else ","
+    """The separator of the first run of lines that agree on one; titles do not."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    # Given quotes, the sniffer would go by whatever stands next to one.
+    unquoted = re.sub(r"""("[^"]*")|['"]""", "x", "".join(lines))
+    sample = [line for line in unquoted.splitlines() if re.search(f"[{_SEPARATORS}]", line)]
+    for start in range(len(sample)):
+        with suppress(csv.Error):
+            return sniffer.sniff("\n".join(sample[start : start + 10]), _SEPARATORS).delimiter
+    return ","
 
 
 def _text_tables(request: Request, dialect: _Dialect) -> Iterator[pa.Table]:
