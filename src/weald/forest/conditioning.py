@@ -13,6 +13,7 @@ _LEAST_ASSOCIATION = 0.2
 _BINS = 8
 _SAMPLED_ROWS = 4000
 _MOST_COLUMNS = 10_000
+_COLUMNS_PER_BAND = 64  # All pairs of bins at once would take gigabytes.
 _MOST_CUTS = 63
 # A full-depth tree would leave each row alone in its cell, with nothing to swap with.
 _ROWS_PER_CELL = 4
@@ -35,11 +36,17 @@ def associated_columns(matrix: Any, schema: Schema) -> np.ndarray:
     scaled = (np.bincount(places) ** -0.5)[places].astype(np.float32)
     rows = np.repeat(np.arange(n_rows), n_columns)
     indicators = sparse.coo_array((scaled, (rows, places))).toarray()
-    shared = (indicators.T @ indicators) ** 2
-    squared_phi = np.add.reduceat(np.add.reduceat(shared, starts, axis=0), starts, axis=1) - 1
-    freedom = np.outer(sizes - 1, sizes - 1)
-    by_chance = (freedom + 2 * np.sqrt(2 * freedom)) / n_rows
-    return (squared_phi - by_chance > _LEAST_ASSOCIATION**2) & ~np.eye(n_columns, dtype=bool)
+    associated = np.empty((n_columns, n_columns), bool)
+    for first in range(0, n_columns, _COLUMNS_PER_BAND):
+        band = slice(first, first + _COLUMNS_PER_BAND)
+        own = indicators[:, starts[first] : starts[first] + sizes[band].sum()]
+        shared = np.add.reduceat((own.T @ indicators) ** 2, starts, axis=1)
+        squared_phi = np.add.reduceat(shared, starts[band] - starts[first], axis=0) - 1
+        freedom = np.outer(sizes[band] - 1, sizes - 1)
+        by_chance = (freedom + 2 * np.sqrt(2 * freedom)) / n_rows
+        associated[band] = squared_phi - by_chance > _LEAST_ASSOCIATION**2
+    np.fill_diagonal(associated, False)
+    return associated
 
 
 def _bin_numbers(values: np.ndarray, n_levels: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The variables of a forest, and how a table becomes the matrix that the trees read."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,8 @@ from weald import limits
 from weald.errors import WealdError
 from weald.forest import tables
 from weald.forest.labels import category_label, label_order
+
+_FEW_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,10 @@ class Schema:
             matrix = tables.as_matrix(table)
             return matrix if places is None else matrix[:, places]
         _refuse_sparse(table)
+        if tables.is_pandas(table) and 0 < len(table) <= _FEW_ROWS and not self.vectors:
+            cells = table.to_numpy(object)
+            with suppress(LookupError):
+                return self._encode_cells(cells if places is None else cells[:, places])
         vector_starts = {first for first, _, _ in self.vectors}
         parts = []
         for place, (name, span) in zip(
@@ -108,6 +115,19 @@ class Schema:
         labels = (label if label in known else category_label(label) for label in distinct)
         numbers = [known.get(label, np.nan) for label in labels]
         return np.array([*numbers, np.nan], np.float32)[codes]
+
+    def _encode_cells(self, cells: np.ndarray) -> np.ndarray:
+        """Spares a few rows a Series per column. Any but a plain cell is a LookupError."""
+
+        def number(cell: Any, known: dict[str, int], kinds: tuple[str, ...] | None) -> float:
+            if cell is None or (type(cell) is float and cell != cell):
+                return np.nan
+            if type(cell) not in ((float, int, bool) if kinds is None else (str,)):
+                raise LookupError
+            return cell if kinds is None else known[cell]
+
+        labels = self._numbers_of_labels, self.categories
+        return np.array([list(map(number, row, *labels)) for row in cells.tolist()], float)
 
     @cached_property
     def _numbers_of_labels(self) -> list[dict[str, int]]:
