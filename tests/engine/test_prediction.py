@@ -13,6 +13,7 @@ from tests.engine.naive import fit, mixed_forest, table, tree_predictions
 from weald.errors import WealdError
 from weald.forest.fitting import fit_forest
 from weald.forest.proximity import neighbours, proximity
+from weald.forest.storage import load_model, save_model
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
@@ -109,6 +110,14 @@ def test_one_forest_serves_many_threads_and_survives_pickling():
     with ThreadPoolExecutor(6) as pool:
         for found in pool.map(lambda _: copy.probabilities(x, threads=2), range(24)):
             np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_stored_trees_are_rebuilt_to_the_bit(tmp_path, is_wide):
+    forest = mixed_forest(is_wide=is_wide)[0]
+    save_model(tmp_path / "model.weald", forest)
+    loaded = load_model(tmp_path / "model.weald").forest
+    np.testing.assert_equal(loaded.grown.trees, forest.grown.trees)
 
 
 def test_decision_paths_hold_the_nodes_of_a_plain_walk():

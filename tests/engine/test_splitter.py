@@ -141,6 +141,16 @@ def test_large_nodes_are_near_the_best_and_the_top_and_the_small_exact(
     assert np.mean(shares) > 0.93
 
 
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize(("n_values", "missing"), [(1024, 0.0), (960, 0.1)])
+def test_the_top_levels_are_exact_up_to_as_many_values_as_bins(criterion, n_values, missing):
+    random = np.random.default_rng(0)
+    x = random.permuted(np.tile(np.arange(1300.0) % n_values, (3, 1)), axis=1).T
+    x[random.random(x.shape) < missing] = np.nan
+    y = random.integers(0, 2, len(x))
+    assert_exact(splits_and_bests(full_tree(x, y, criterion, max_depth=2), x, y))
+
+
 def test_gain_ratio_ranks_the_columns_by_their_best_information_gain():
     x, y = table(7, 200, "gain_ratio")
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))

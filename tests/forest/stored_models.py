@@ -19,6 +19,7 @@ from weald.forest.storage.archive import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "models"
 KINDS = ["classes", "quantiles", "class_outputs", "number_outputs"]
+CRS = "EPSG:32631"
 ROWS = np.arange(60)
 TABLE = pd.DataFrame(
     {
@@ -29,6 +30,7 @@ TABLE = pd.DataFrame(
     }
 )
 TIMED = TABLE.assign(time=1.7e9 + ROWS)
+PLACED = TABLE.assign(x=500_030 + ROWS % 10 * 100, y=60 + ROWS // 10 * 100)
 AMOUNTS = (TABLE["rain"].fillna(20) + 9 * TABLE["soil"].eq("loam") + ROWS % 3 + ROWS // 9).values
 COVERS = np.array(["water", "for\u00eat", "crop"])[np.digitize(AMOUNTS, [10, 17])]
 
@@ -46,6 +48,40 @@ def trained(kind):
             y = np.column_stack([AMOUNTS > 12, ROWS % 3 * 10])
             return weald.ExtraTreesClassifier(**options).fit(TABLE, y)
     return weald.ExtraTreesRegressor(**options).fit(TABLE, np.column_stack([AMOUNTS, ROWS]))
+
+
+def write_layers(folder):
+    """The files that the model of an analysis finds beside itself."""
+    header = "ncols 10\nnrows 6\nxllcorner 500000\nyllcorner 0\ncellsize 100"
+    np.savetxt(
+        folder / "height.asc", ROWS.reshape(6, 10) * 7 % 23, "%d", header=header, comments=""
+    )
+    (folder / "wells.csv").write_text("x,y\n500121.37,83.11\n500907.73,514.29\n")
+
+
+def save_analysis(folder):
+    write_layers(folder)
+    model = weald.train(
+        PLACED.assign(amount=AMOUNTS),
+        "amount",
+        fields=["rain", "soil"],
+        rasters=folder / "height.asc",
+        distances=folder / "wells.csv",
+        xy=("x", "y"),
+        crs=CRS,
+        trees=3,
+        interval=True,
+        applicability=True,
+    )
+    model.save(folder / "analysis.weald")
+
+
+def analysis_answers(path):
+    found = weald.load(path).predict_features(
+        PLACED[::3], crs=CRS, interval=True, applicability=True
+    )
+    names = ["height", "wells", "PREDICTED", "PREDICTED_P05", "PREDICTED_P95", "DISSIMILARITY"]
+    return {name: found[name].to_numpy(float) for name in names}
 
 
 def answers(forest, matrix):
@@ -76,8 +112,10 @@ def stored_answers(path):
 if __name__ == "__main__":
     folder = FOLDER / f"v{FORMAT_VERSION}"
     folder.mkdir(parents=True)
+    save_analysis(folder)
     for kind in KINDS:
         trained(kind).save(folder / f"{kind}.weald")
     for path in folder.glob("*.weald"):
-        expected = json.dumps(stored_answers(path), default=np.ndarray.tolist)
+        found = stored_answers(path) if path.stem in KINDS else analysis_answers(path)
+        expected = json.dumps(found, default=np.ndarray.tolist)
         path.with_suffix(".json").write_text(expected + "\n")

@@ -62,6 +62,8 @@ NUMBERS = {
     "time": (pd.Series([dt.time(1), None, dt.time(0, 0, 1, 500_000)]), [3600, NAN, 1.5]),
     "arrow time": (arrow([dt.time(1), None, dt.time(0, 0, 1, 500_000)]), [3600, NAN, 1.5]),
     "timedelta": (pd.Series(pd.to_timedelta(["1D", None, "-1.5s"])), [DAY, NAN, -1.5]),
+    "timedelta[ns]": (pd.Series(["1D", None, "-1.5s"], dtype="m8[ns]"), [DAY, NAN, -1.5]),
+    "timestamp[ns]": (arrow([10**9, None, 0], pa.timestamp("ns")), [1, NAN, 0]),
     "duration": (arrow([1000, None, -500], pa.duration("ms")), [1, NAN, -0.5]),
 }
 SOILS = ["sand", None, "clay", "loam", "sand"]
@@ -205,6 +207,15 @@ def test_a_sparse_matrix_stays_sparse(form):
 def test_columns_are_found_by_name(form, extra):
     schema = Schema.infer(pd.DataFrame({"a": [1], "b": [2]}))
     assert schema.encode(in_form(form, c=[extra], b=[2], a=[1])).tolist() == [[1, 2]]
+
+
+@pytest.mark.parametrize("kind", NUMBERS)
+def test_one_row_is_encoded_as_it_is_among_many(kind):
+    frame = pd.DataFrame(TEXTS)[:3].assign(a=NUMBERS[kind][0]).iloc[[0, 1, 2] * 4]
+    for names in (["a", "str"], list(frame)):
+        schema = Schema.infer(frame[names])
+        rows = [schema.encode(frame.iloc[[row], ::-1])[0] for row in range(3)]
+        np.testing.assert_array_equal(rows, schema.encode(frame)[:3])
 
 
 def test_the_callers_table_is_left_alone():

@@ -9,7 +9,14 @@ import pytest
 
 import weald
 from tests.engine.naive import fit, mixed_forest, table
-from tests.forest.stored_models import FOLDER, KINDS, TIMED, answers, stored_answers
+from tests.forest.stored_models import (
+    FOLDER,
+    KINDS,
+    TIMED,
+    analysis_answers,
+    answers,
+    stored_answers,
+)
 from weald.errors import WealdError
 from weald.forest.storage import load_model, save_model
 from weald.forest.storage.archive import FORMAT_VERSION
@@ -118,3 +125,12 @@ def test_files_of_every_version_give_their_recorded_answers(version, kind):
     for name, values in expected.items():
         np.testing.assert_allclose(found[name], values, atol=1e-12, err_msg=name)
     assert len(weald.load(file).predict(TIMED)) == len(TIMED)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_analysis_of_every_version_finds_its_layers_and_gives_its_answers(version):
+    file = FOLDER / f"v{version}" / "analysis.weald"
+    found = analysis_answers(file)
+    for name, values in json.loads(file.with_suffix(".json").read_text()).items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-6, atol=1e-6, err_msg=name)
+    assert "amount" in weald.load(file).describe()
