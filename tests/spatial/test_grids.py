@@ -20,9 +20,9 @@ from tests.spatial.landscapes import (
     raster_layer,
     write_raster,
 )
+from weald.data.crs import to_wkt
 from weald.errors import WealdError
 from weald.spatial.area import sample_area
-from weald.spatial.crs import to_wkt
 from weald.spatial.extraction import check_grid, check_layers, extract
 from weald.spatial.grids import choose_grid
 from weald.spatial.layers import Recipe, open_layer
@@ -145,7 +145,7 @@ def test_the_area_sample_spreads_over_valid_cells(tmp_path, side):
 
 def test_no_datum_grid_is_downloaded(tmp_path):
     script = (
-        "import numpy, pyproj; from weald.spatial.crs import reproject, to_wkt;"
+        "import numpy, pyproj; from weald.data.crs import reproject, to_wkt;"
         "x, y = reproject(numpy.array([-100.]), numpy.array([40.]), to_wkt(4267), to_wkt(4269));"
         "print(round(x[0], 2), pyproj.network.is_network_enabled())"
     )

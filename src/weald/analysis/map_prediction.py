@@ -16,10 +16,10 @@ from weald.analysis.options import GridOptions, InputOptions
 from weald.analysis.predictor import Predictor
 from weald.analysis.summary import PredictionSummary, batch_figures
 from weald.analysis.supply import Supply
+from weald.data.crs import to_wkt
 from weald.data.rasters.styles import MapFile, class_map
 from weald.data.sources import source_name
 from weald.errors import WealdError
-from weald.spatial.crs import to_wkt
 from weald.spatial.grids import Grid, choose_grid
 from weald.spatial.locations import Values
 from weald.spatial.mapping import write_map

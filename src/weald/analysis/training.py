@@ -18,12 +18,12 @@ from weald.analysis.predictor import Predictor
 from weald.analysis.preparation import Inputs, Sample, take_sample
 from weald.analysis.result_table import result_table, spread, with_columns
 from weald.analysis.trained_model import TrainedLayer, TrainedModel
+from weald.data.crs import to_wkt
 from weald.data.frames import is_located
 from weald.data.sources import is_path
 from weald.errors import WealdError
 from weald.forest.schema import Schema
 from weald.forest.settings import Settings
-from weald.spatial.crs import to_wkt
 
 # A map of float32 must resolve this share of the target's spread.
 _MAP_RESOLUTION = 1e-5
@@ -154,8 +154,8 @@ def _prediction_area(
 ) -> np.ndarray | None:
     if not inputs.layers:
         return None
+    from weald.data.crs import reproject
     from weald.spatial.area import sample_area
-    from weald.spatial.crs import reproject
 
     points = sample_area(inputs.layers, seed=seed, threads=threads)
     if points is None or points.empty:

@@ -1,7 +1,7 @@
 """A small synthetic landscape, written as the ordinary files that an analyst would bring."""
 
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -10,6 +10,7 @@ import rasterio
 import shapely
 from scipy import ndimage
 
+from weald.data.crs import reproject_shapes
 from weald.files import replacing
 
 FILES = ("README.txt", "elevation.tif", "image.tif", "river.geojson", "survey.gpkg", "sites.csv")
@@ -52,7 +53,8 @@ def write_landscape(folder: Path, seed: int = 7) -> None:
     _write_raster(folder / "elevation.tif", elevation[None].astype("float32"))
     _write_raster(folder / "image.tif", image.astype("uint16"))
     with replacing(folder / "river.geojson") as path:
-        _layer({"name": ["synthetic"]}, [river]).to_crs(4326).to_file(path, layer="river")
+        course = _in_degrees([river])
+        gpd.GeoDataFrame({"name": ["synthetic"]}, geometry=course).to_file(path, layer="river")
     with replacing(folder / "survey.gpkg") as path:
         _survey(random, cover).to_file(path, layer="survey")
     with replacing(folder / "sites.csv") as path:
@@ -93,12 +95,13 @@ def _survey(random: np.random.Generator, cover: np.ndarray) -> gpd.GeoDataFrame:
         inner = np.argwhere(ndimage.binary_erosion(cover == code, iterations=2))
         rows, columns = random.choice(inner, _PLOTS_PER_COVER, replace=False).T
         plots.extend(shapely.buffer(shapely.points(*_centres(rows, columns)), 2.3 * _CELL))
-    return _layer({"synthetic_cover": np.repeat(_COVERS, _PLOTS_PER_COVER)}, plots)
+    covers = {"synthetic_cover": np.repeat(_COVERS, _PLOTS_PER_COVER)}
+    return gpd.GeoDataFrame(covers, geometry=plots, crs=_CRS)
 
 
 def _sites(random: np.random.Generator, count: int = 25) -> pd.DataFrame:
     x, y = _centres(random.integers(_ROWS, size=count), random.integers(_COLUMNS, size=count))
-    places = gpd.GeoSeries.from_xy(x, y, crs=_CRS).to_crs(4326)
+    places = _in_degrees(shapely.points(x, y))
     names = [f"synthetic {number}" for number in range(1, count + 1)]
     return pd.DataFrame({"site": names, "lon": places.x.round(6), "lat": places.y.round(6)})
 
@@ -107,8 +110,8 @@ def _centres(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndar
     return _TRANSFORM.c + (columns + 0.5) * _CELL, _TRANSFORM.f - (rows + 0.5) * _CELL
 
 
-def _layer(columns: Mapping[str, object], shapes: list) -> gpd.GeoDataFrame:
-    return gpd.GeoDataFrame(columns, geometry=shapes, crs=_CRS)
+def _in_degrees(shapes: Any) -> gpd.GeoSeries:
+    return gpd.GeoSeries(reproject_shapes(shapes, _CRS, 4326), crs=4326)
 
 
 def _write_raster(target: Path, bands: np.ndarray) -> None:

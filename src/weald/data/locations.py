@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from weald.data.columns import as_numbers, find_column, row_label
+from weald.data.crs import parse_crs
 from weald.data.frames import is_located
 from weald.data.text.cells import name_key
 from weald.data.text.tables import unused_name
@@ -19,20 +20,6 @@ _WKT_START = (
     r"(?i)\s*(MULTI)?(POINT|LINESTRING|POLYGON|GEOMETRYCOLLECTION)\s*(Z|M|ZM)?\s*(\(|EMPTY)"
 )
 _MAX_LATITUDE, _MAX_LONGITUDE = 90.01, 360.01  # World-wide layers overshoot a little.
-
-
-def parse_crs(value: Any, source: str | None = None) -> Any:
-    from pyproj import CRS
-    from pyproj.exceptions import CRSError
-
-    try:
-        return CRS.from_user_input(value)
-    except CRSError:
-        subject = f"The CRS of {source}" if source else repr(str(value)[:80])
-        raise WealdError(
-            f"{subject} is not a known coordinate reference system. "
-            "Give --crs a code such as EPSG:4326."
-        ) from None
 
 
 @dataclass

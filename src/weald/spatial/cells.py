@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 
 from weald import limits
+from weald.data.crs import check_declared, to_wkt
 from weald.data.rasters.raster import Window
 from weald.errors import WealdError
-from weald.spatial.crs import check_declared, to_wkt
 from weald.spatial.geometry.coverage import batches, covered_runs
 from weald.spatial.geometry.ragged import expand
 from weald.spatial.geometry.shapes import Shapes, cleaned

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.spatial.crs import parsed, reproject, to_wkt
+from weald.data.crs import parsed, reproject, to_wkt
 
 EQUATORIAL_RADIUS = 6378137.0
 POLAR_RADIUS = 6356752.314245179

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from weald import progress
+from weald.data.crs import check_declared, crs_name, to_wkt
 from weald.data.rasters.raster import Band
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
-from weald.spatial.crs import check_declared, crs_name, to_wkt
 from weald.spatial.grids import Grid, describe_extent, shared_window
 from weald.spatial.layers import Layer
 from weald.spatial.locations import Points, Tile, Values

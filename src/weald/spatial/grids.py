@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from weald import limits
+from weald.data.crs import check_declared, crs_name, full_turn, same_crs, to_wkt
 from weald.data.rasters.raster import Raster, Transform, Window
 from weald.errors import WealdError
-from weald.spatial.crs import check_declared, crs_name, full_turn, same_crs, to_wkt
 from weald.spatial.layers import Layer
 from weald.spatial.locations import Points
 

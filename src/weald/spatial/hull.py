@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from weald.spatial.crs import full_turn, to_wkt
+from weald.data.crs import full_turn, to_wkt
 
 
 def is_geographic(crs: Any) -> bool:

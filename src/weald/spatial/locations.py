@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from weald.data.crs import reproject
 from weald.data.rasters.raster import Window
 from weald.engine.threads import parallel_map
-from weald.spatial.crs import reproject
 
 if TYPE_CHECKING:
     from weald.spatial.grids import Grid

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from sklearn.model_selection import BaseCrossValidator
 
+from weald.data.crs import reproject_shapes
 from weald.errors import WealdError
 from weald.spatial.folds import spatial_folds
 
@@ -75,9 +76,8 @@ class SpatialKFold(BaseCrossValidator):
 
 def _as_xy(places: Any, crs: Any, name: str) -> np.ndarray:
     if hasattr(places, "geometry"):
-        if crs is not None and places.crs is not None:
-            places = places.to_crs(crs)
-        return shapely.bounds(shapely.point_on_surface(places.geometry.to_numpy()))[:, :2]
+        points = shapely.point_on_surface(places.geometry.to_numpy())
+        return shapely.bounds(reproject_shapes(points, places.crs, crs))[:, :2]
     if np.ndim(places) != 2 or np.shape(places)[1] != 2:
         raise WealdError(f"Give SpatialKFold its `{name}` as (x, y) rows or as a GeoSeries.")
     return np.asarray(places, dtype=float)

@@ -15,6 +15,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from weald import limits
+from weald.data.crs import parse_crs, reproject_shapes
 from weald.data.formats.batches import Output
 from weald.data.formats.completeness import check_written
 from weald.data.formats.field_names import fitted_names
@@ -135,9 +136,10 @@ def _batches(
 
 
 def _reprojected(wkb: pa.ChunkedArray, old: Any, new: Any) -> pa.Array:
-    from geopandas import GeoSeries
+    import shapely
 
-    return pa.array(GeoSeries.from_wkb(wkb.to_numpy(), crs=old).to_crs(new).to_wkb(), pa.binary())
+    shapes = reproject_shapes(shapely.from_wkb(wkb.to_numpy()), old, new)
+    return pa.array(shapely.to_wkb(shapes), pa.binary())
 
 
 def _field_names(names: list[str], driver: str, output: Output) -> list[str]:
@@ -213,13 +215,11 @@ def _layer_type(driver: str, output: Output) -> str | None:
 def _stored_crs(driver: str, output: Output) -> Any:
     if driver != "GeoJSON" or output.crs is None or output.crs.to_authority(min_confidence=90):
         return output.crs
-    from pyproj import CRS
-
     output.notes.append(
         f"GeoJSON cannot name the CRS of these features, so {output.name} is in longitude and "
         "latitude."
     )
-    return CRS("EPSG:4326")
+    return parse_crs("EPSG:4326")
 
 
 def _crs_text(crs: Any) -> str | None:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from weald.data.crs import full_turn, parsed, reproject, same_crs, to_wkt
 from weald.data.sources import describe_source
 from weald.errors import WealdError
-from weald.spatial.crs import full_turn, parsed, reproject, same_crs, to_wkt
 from weald.spatial.layers import Recipe
 from weald.spatial.locations import Points
 

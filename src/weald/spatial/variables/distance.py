@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import shapely
 
+from weald.data.crs import crs_name
 from weald.engine.threads import parallel_map
 from weald.errors import WealdError
-from weald.spatial.crs import crs_name
 from weald.spatial.geometry.containment import PolygonIndex
 from weald.spatial.geometry.nearest import CHORD_TOLERANCE, ChordIndex, chords_of
 from weald.spatial.geometry.ragged import offsets_of

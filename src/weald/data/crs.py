@@ -11,23 +11,26 @@ import numpy as np
 from weald.errors import WealdError
 
 
-def to_wkt(crs: Any) -> str | None:
+def parse_crs(crs: Any, source: str | None = None) -> Any:
     """Parse a code such as "EPSG:28992", a PROJ string, WKT, or a pyproj or rasterio object."""
-    if crs is None:
-        return None
     import pyproj
 
     try:
-        return pyproj.CRS.from_user_input(crs).to_wkt()
-    except pyproj.exceptions.CRSError as error:
-        raise WealdError(f"'{crs}' is not a known CRS. Give a code such as EPSG:4326.") from error
+        return pyproj.CRS.from_user_input(crs)
+    except pyproj.exceptions.CRSError:
+        subject = f"The CRS of {source}" if source else repr(str(crs)[:80])
+        raise WealdError(
+            f"{subject} is not a known CRS. Give --crs a code such as EPSG:4326."
+        ) from None
+
+
+def to_wkt(crs: Any) -> str | None:
+    return None if crs is None else parse_crs(crs).to_wkt()
 
 
 @lru_cache(maxsize=64)
 def parsed(crs: str) -> Any:
-    import pyproj
-
-    return pyproj.CRS.from_wkt(crs)
+    return parse_crs(crs)
 
 
 @lru_cache(maxsize=64)
@@ -61,6 +64,19 @@ def reproject(
     failed = ~(np.isfinite(x) & np.isfinite(y))
     x[failed] = y[failed] = np.nan
     return x, y
+
+
+def reproject_shapes(shapes: Any, source: Any, target: Any) -> np.ndarray:
+    """Shapely geometries with each vertex converted. Heights stay as they are."""
+    import shapely
+
+    route = to_wkt(source), to_wkt(target)
+
+    def move(vertices: np.ndarray) -> np.ndarray:
+        x, y, *heights = vertices.T
+        return np.column_stack([*reproject(x, y, *route), *heights])
+
+    return shapely.transform(np.asarray(shapes, object), move, include_z=None)
 
 
 @contextmanager
