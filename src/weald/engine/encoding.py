@@ -7,16 +7,19 @@ import numpy as np
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.bundles import Bundle
 from weald.engine.machine.spans import Bytes, Floats, Ints, Longs, Shorts, Singles, span_of
+from weald.engine.machine.vectors import prefetch
 from weald.engine.threads import parallel_map
 
 MISSING_CODE = 0
 TOP_CODE = 2**16 - 1
+ZERO_CODE = 2**30  # In a sparse matrix.
 
 # What a column's codes are. COARSE ranks merge neighbouring values; LEVELS are category numbers
 # plus one; RAW_LEVELS are too many for codes, and are read from the values.
 EXACT, COARSE, LEVELS, RAW_LEVELS = 0, 1, 2, 3
 
 _CELLS_PER_BLOCK = 2**16
+_CACHE_BYTES, _MOST_COLUMNS_BY_ROW, _SCATTERED_SHARE = 2**23, 128, 16
 _SIGN = 2**31
 _NAN_KEY = 2**32 - 1
 _INFINITY_BITS = 0x7F800000
@@ -27,6 +30,11 @@ class Columns(Bundle):
     n_rows: int
     n_columns: int
     kinds: Bytes
+    has_missing: Bytes
+    top_code: int
+    # In a large table, a smaller node has each code in a cache line of its own, and reads by row.
+    scattered_size: int
+    codes_by_row: Shorts
     codes: Shorts  # Dense: column by column.
     singles: Singles
     doubles: Floats
@@ -37,7 +45,6 @@ class Columns(Bundle):
     entry_starts: Longs  # Sparse: compressed columns, whose values are in `singles` or `doubles`.
     entry_rows: Ints
     entry_codes: Ints
-    zero_code: int
 
 
 @inline
@@ -54,6 +61,15 @@ def value_at(columns: Columns, row: int, column: int) -> float:
 
 
 @inline
+def prefetch_value(columns: Columns, row: int, column: int) -> None:
+    place = row * columns.row_stride + column * columns.column_stride
+    if columns.is_double:
+        prefetch(columns.doubles, place)
+    else:
+        prefetch(columns.singles, place)
+
+
+@inline
 def find_entry(columns: Columns, row: int, column: int) -> int:
     """Where a sparse matrix keeps a cell, or -1."""
     rows, entry = columns.entry_rows, columns.entry_starts[column]
@@ -66,7 +82,7 @@ def find_entry(columns: Columns, row: int, column: int) -> int:
 
 
 def encode(matrix: Any, levels: np.ndarray, ranked: bool, threads: int) -> Columns:
-    """Prepare a float matrix, dense or sparse. `levels` counts categories, 0 for a number.
+    """Prepare a float matrix, dense or CSR. `levels` counts categories, 0 for a number.
 
     Random thresholds are drawn among values, so such forests skip the ranks (`ranked=False`).
     """
@@ -75,17 +91,24 @@ def encode(matrix: Any, levels: np.ndarray, ranked: bool, threads: int) -> Colum
     kinds = np.where(levels > 0, np.where(fits_codes, LEVELS, RAW_LEVELS), EXACT).astype(np.uint8)
     if is_sparse:
         values, layout = _sparse_layout(matrix)
+        has_missing = np.isin(np.arange(len(kinds)), matrix.indices[np.isnan(matrix.data)])
     else:
         values = matrix if ranked and matrix.flags.forc else _by_column(matrix, threads)
         row_stride, column_stride = (stride // values.itemsize for stride in values.strides)
         layout = {"row_stride": row_stride, "column_stride": column_stride}
         if ranked:
-            layout["codes"] = _rank_columns(values, kinds, threads)
+            codes = layout["codes"] = _rank_columns(values, kinds, threads)
+            if codes.nbytes > _CACHE_BYTES and len(codes) <= _MOST_COLUMNS_BY_ROW:
+                layout["codes_by_row"] = _by_column(codes, threads)
+                layout["scattered_size"] = len(values) // _SCATTERED_SHARE
+        has_missing = codes.min(axis=1) == MISSING_CODE if ranked else np.isnan(values.min(axis=0))
     layout["doubles" if values.dtype == np.float64 else "singles"] = values
     return Columns(
         n_rows=matrix.shape[0],
         n_columns=matrix.shape[1],
         kinds=kinds,
+        top_code=layout["codes"].max(initial=1) if "codes" in layout else TOP_CODE,
+        has_missing=has_missing.view(np.uint8),
         is_double=values.dtype == np.float64,
         is_sparse=is_sparse,
         **layout,
@@ -97,13 +120,18 @@ def _sparse_layout(matrix: Any) -> tuple[np.ndarray, dict[str, Any]]:
     by_column.sum_duplicates()
     by_column.eliminate_zeros()
     values = by_column.data
-    distinct = np.unique(np.append(values[~np.isnan(values)], 0))
-    codes = np.where(np.isnan(values), MISSING_CODE, np.searchsorted(distinct, values) + 1)
+    columns = np.arange(matrix.shape[1], dtype=np.uint64) << np.uint64(32)
+    bits = _as_singles(np.append(values, values.dtype.type(0))).view(np.uint32)
+    value_keys = np.where(bits >= _SIGN, ~bits, bits | np.uint32(_SIGN))
+    # Rank each column's entries together with one zero, and count the codes from that zero.
+    counts = np.diff(by_column.indptr)
+    keys = np.append(np.repeat(columns, counts) | value_keys[:-1], columns | value_keys[-1])
+    ranks, zero_ranks = np.split(np.unique(keys, return_inverse=True)[1], [len(values)])
+    codes = ranks - np.repeat(zero_ranks, counts) + ZERO_CODE
     return values, {
         "entry_starts": by_column.indptr.astype(np.int64),
         "entry_rows": by_column.indices.astype(np.int32, copy=False),
-        "entry_codes": codes.astype(np.int32),
-        "zero_code": np.searchsorted(distinct, 0) + 1,
+        "entry_codes": np.where(np.isnan(values), MISSING_CODE, codes).astype(np.int32),
     }
 
 
@@ -116,9 +144,10 @@ def _by_column(matrix: np.ndarray, threads: int) -> np.ndarray:
     if matrix.flags.f_contiguous:
         return matrix
     copy = np.empty(matrix.shape, matrix.dtype, order="F")
-    height = max(256, _CELLS_PER_BLOCK // matrix.shape[1])
-    bands = [slice(first, first + height) for first in range(0, len(matrix), height)]
-    parallel_map(lambda rows: np.copyto(copy[rows], matrix[rows]), bands, threads)
+    source, target = (matrix, copy) if len(matrix) > matrix.shape[1] else (matrix.T, copy.T)
+    height = max(256, _CELLS_PER_BLOCK // source.shape[1])
+    bands = [slice(first, first + height) for first in range(0, len(source), height)]
+    parallel_map(lambda rows: np.copyto(target[rows], source[rows]), bands, threads)
     return copy
 
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, config, event
+from numba.core.types import unliteral
 
 from weald import progress
 
@@ -32,7 +33,11 @@ def lean_kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A helper that allocates nothing and is compiled into its callers. Python cannot call it."""
     options = {"_nrt": False, "no_cpython_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+    dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
+    # Numba would compile the helper again for every constant that it is called with.
+    find_template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda args, kws: find_template(tuple(map(unliteral, args)), kws)
+    return cast(Function, dispatcher)
 
 
 def _cached(dispatcher: Any) -> Any:

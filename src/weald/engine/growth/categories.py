@@ -143,10 +143,10 @@ def _rank_levels(work: Workspace, count: int) -> None:
 
 
 @lean_kernel
-def list_subset(work: Workspace, index: int, left_is_lighter: bool) -> None:
+def list_subset(work: Workspace, index: int) -> None:
     """Record the levels of a node's lighter child. All others, seen or not, follow the heavier."""
     record, levels, count = work.nodes[index], work.levels, 0
-    lighter = work.nodes[record.child + (not left_is_lighter)]
+    lighter = work.nodes[record.child + 1]
     for place in range(lighter.start, lighter.start + lighter.size):
         code = level_code(work, work.bag_rows[place], record.column)
         work.keys[count] = sort_key(code, 0) | code
@@ -156,8 +156,8 @@ def list_subset(work: Workspace, index: int, left_is_lighter: bool) -> None:
     for place in range(count):
         levels.slots[sorted_item(work, place)] = -1
     has_missing = sorted_item(work, 0) == MISSING_CODE
-    record.missing = MISSING_LEFT if has_missing == left_is_lighter else MISSING_RIGHT
-    record.below, record.above = work.subsets_size, left_is_lighter
+    record.missing = MISSING_RIGHT if has_missing else MISSING_LEFT
+    record.below = work.subsets_size
 
     n_words = sorted_item(work, count - 1) // 32 + 1
     as_bits = n_words <= 2 * count + 2

@@ -3,15 +3,13 @@
 import math
 
 from weald.engine.encoding import COARSE, LEVELS, MISSING_CODE, RAW_LEVELS, value_at
-from weald.engine.growth.search import code_range, offer
 from weald.engine.growth.workspace import Workspace
 from weald.engine.jit import inline, lean_kernel
-from weald.engine.machine.spans import tail
+from weald.engine.machine.spans import Ints, tail
 from weald.engine.machine.vectors import (
     LANES,
     first_lanes,
     greater,
-    lane_bits,
     lane_max,
     lane_min,
     lesser,
@@ -28,28 +26,35 @@ LEFT_CODE, RIGHT_CODE = 1, 2
 
 @lean_kernel
 def try_ranked_column(work: Workspace, column: int) -> bool:
-    columns, node, rows = work.columns, work.node, work.rows
-    kind, codes = columns.kinds[column], node.codes
+    kind, codes = work.columns.kinds[column], work.node.codes
     if kind >= LEVELS:
         return work.try_categories(work)
-    source = tail(columns.codes, column * columns.n_rows)
-    for place in range(node.size):
-        codes[place] = source[rows[place]]
-    low, high = code_range(codes, node.size)
-    if low == high:
-        is_finer = kind == COARSE and low != MISSING_CODE and work.look_at_values(work, low, low)
-        return is_finer and work.try_codes(work, 0.0)
-    if low == MISSING_CODE:
-        return work.try_codes(work, 0.0)
-    offer(work, node, low, high, 0.0)
-    return True
+    gather_codes(work, column, codes)
+    if work.try_codes(work, 0.0):
+        return True
+    is_finer = kind == COARSE and work.look_at_values(work, codes[0], codes[0])
+    return is_finer and work.try_codes(work, 0.0)
+
+
+@inline
+def gather_codes(work: Workspace, column: int, codes_out: Ints) -> None:
+    source, rows = tail(work.columns.codes, column * work.columns.n_rows), work.rows
+    for place in range(work.node.size):
+        codes_out[place] = source[rows[place]]
 
 
 @lean_kernel
 def try_random_threshold(work: Workspace, column: int) -> bool:
-    columns, rows, values, size = work.columns, work.rows, work.values, work.node.size
-    if columns.kinds[column] >= LEVELS:
+    if work.columns.kinds[column] >= LEVELS:
         return work.try_categories(work)
+    gather_sides(work, column)
+    return work.try_codes(work, 0.0)
+
+
+@inline
+def gather_sides(work: Workspace, column: int) -> bool:
+    """Code each row by its side of a random threshold, and say whether the known values vary."""
+    columns, rows, values, size = work.columns, work.rows, work.values, work.node.size
     first = column * columns.n_rows
     if columns.is_double:
         doubles = tail(columns.doubles, first)
@@ -59,23 +64,17 @@ def try_random_threshold(work: Workspace, column: int) -> bool:
         singles = tail(columns.singles, first)
         for place in range(size):
             values[place] = singles[rows[place]]
-    lowest, highest, missing = spread(math.inf), spread(-math.inf), 0
+    lowest, highest = spread(math.inf), spread(-math.inf)
     for place in range(0, size, LANES):
-        lanes = select(first_lanes(size - place), load(values, place), values[0])
+        lanes = select(first_lanes(size - place), load(values, place), math.nan)
         lowest, highest = lesser(lanes, lowest), greater(lanes, highest)
-        missing |= lane_bits(lanes == lanes) ^ (2**LANES - 1)
     low, high = lane_min(lowest), lane_max(highest)
-    if low >= high and not missing:
-        return False
     threshold, codes = draw_threshold(work, low, high), work.node.codes
     for place in range(0, size, LANES):
         lanes = load(values, place)
         side = select(lanes > threshold, spread(RIGHT_CODE), LEFT_CODE)
         store(codes, place, select(lanes == lanes, side, MISSING_CODE))
-    if missing:
-        return work.try_codes(work, 0.0)
-    offer(work, work.node, LEFT_CODE, RIGHT_CODE, 0.0)
-    return True
+    return low < high
 
 
 @inline

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from weald.engine.growth.packing import swaps_children
 from weald.engine.growth.summaries import enter_node
 from weald.engine.growth.workspace import Workspace
 from weald.engine.jit import inline, lean_kernel
-from weald.engine.machine.spans import span_of
+from weald.engine.machine.spans import element_bits, span_of
 from weald.engine.streams import (
     COLUMN_STREAM,
     LEFT_STREAM,
@@ -26,15 +25,17 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
     rules, nodes, pending = work.rules, work.nodes, work.pending
     _fill_bag(work, row_weights)
     _fill_pool(work, tree)
-    nodes[0].start, nodes[0].size = 0, work.bag_size
+    is_counts = element_bits(row_weights) == 32
+    work.can_pack = is_counts and work.node.stride > 0 and not rules.is_logarithmic
+    nodes[0].start, nodes[0].size, nodes[0].depth = 0, work.bag_size, 0
     work.n_nodes, work.subsets_size = 1, 0
-    _push(work, 0, 0, 0, tree_key(rules.seed, tree, ROOT_STREAM), -math.inf, math.inf)
+    _push(work, 0, 0, tree_key(rules.seed, tree, ROOT_STREAM), -math.inf, math.inf)
     height = 1
     while height and not rules.cancelled[0]:
         height -= 1
         task = pending[height]
         index, record = task.node, nodes[task.node]
-        work.depth, work.key = task.depth, task.key
+        work.depth, work.key = record.depth, task.key
         floor, ceiling = work.floor, work.ceiling = task.floor, task.ceiling
         work.position = record.start - (work.half if record.start >= work.half else 0)
         is_pure = enter_node(work, record.start, record.size)
@@ -54,21 +55,28 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
                 enter_node(work, nodes[child].start, nodes[child].size)
                 middle += min(max(work.value, floor), ceiling) / 2
         for side in range(2):  # The right child waits below the left one.
-            is_left = side != swaps_children(work, record)
-            key = random_bits(work.key, LEFT_STREAM if is_left else RIGHT_STREAM)
-            sign = direction if side else -direction
-            bounds = middle if sign < 0 else floor, middle if sign > 0 else ceiling
-            _push(work, height + side, left + 1 - side, work.depth + 1, key, bounds[0], bounds[1])
-        height += 2
+            key = random_bits(work.key, LEFT_STREAM if side else RIGHT_STREAM)
+            sign, child = direction if side else -direction, left + 1 - side
+            lower, upper = middle if sign < 0 else floor, middle if sign > 0 else ceiling
+            _push(work, height, child, key, lower, upper)
+            height += _describe_single_row(work, nodes[child], lower, upper)
     return work.subsets_size
 
 
 @inline
-def _push(
-    work: Workspace, height: int, node: int, depth: int, key: int, floor: float, ceiling: float
-) -> None:
+def _push(work: Workspace, height: int, node: int, key: int, floor: float, ceiling: float) -> None:
     task = work.pending[height]
-    task.node, task.depth, task.key, task.floor, task.ceiling = node, depth, key, floor, ceiling
+    task.node, task.key, task.floor, task.ceiling = node, key, floor, ceiling
+
+
+@inline
+def _describe_single_row(work: Workspace, record: np.record, floor: float, ceiling: float) -> bool:
+    """Make the node a leaf of its first row, with no branch. True if it has more, and so is not."""
+    target, n_classes = work.bag_targets[record.start], work.targets.n_classes
+    record.child, record.weight, record.impurity = 0, work.bag_weights[record.start], 0.0
+    record.value = min(max(target, floor), ceiling)
+    record.label = int(target) if (n_classes > 0) & (record.value == target) else -1
+    return record.size > 1
 
 
 @inline
@@ -93,6 +101,6 @@ def _fill_pool(work: Workspace, tree: int) -> None:
     for column in range(n_columns):
         work.pool[column], work.constant_until[column] = column, 0
     work.pool_size = rules.max_features if rules.columns_per_tree else n_columns
-    if rules.columns_per_tree:
+    if rules.columns_per_tree or rules.max_features == n_columns:
         for draw in range(rules.max_features):
             draw_column(tree_key(rules.seed, tree, COLUMN_STREAM), draw, work.pool, n_columns)

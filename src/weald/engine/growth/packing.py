@@ -4,39 +4,38 @@ import math
 
 import numpy as np
 
-from weald.engine.encoding import LEVELS, value_at
+from weald.engine.encoding import LEVELS, prefetch_value, value_at
 from weald.engine.growth.summaries import enter_node
 from weald.engine.growth.workspace import MISSING_RIGHT, MISSING_UNSEEN, Workspace
 from weald.engine.jit import inline, lean_kernel
-from weald.engine.machine.spans import Floats, span_of, tail
+from weald.engine.machine.spans import Floats, element_bits, span_of, stack_ints, tail
 from weald.engine.machine.vectors import bit_length
 from weald.engine.trees import make_link, order_key
 
+_BLOCK = 256
+
 
 @lean_kernel
-def order_nodes(work: Workspace) -> tuple[int, int, int]:
-    """List the nodes level by level. Returns their number, the rows of values, and the depth."""
-    nodes, order = work.nodes, work.level_order
-    order[0] = 0
-    count, n_values, depth, level_end, place = 1, 0, 0, 1, 0
-    while place < count:
-        if place == level_end:
-            depth, level_end = depth + 1, count
-        record = nodes[order[place]]
-        is_swapped = swaps_children(work, record)
-        order[count], order[count + 1] = record.child + is_swapped, record.child + 1 - is_swapped
-        count += 2 * (record.child > 0)
-        n_values += (record.child == 0) & (record.label < 0)
-        place += 1
-    work.n_nodes = count
-    return count, n_values, depth
+def count_levels(work: Workspace) -> tuple[int, int, int]:
+    """Find where each level's nodes and splits begin. Returns the nodes, values and depth.
 
-
-@inline
-def swaps_children(work: Workspace, record: np.record) -> bool:
-    """A subset always lists the levels of the right child."""
-    is_subset = work.columns.kinds[record.column if record.child else 0] >= LEVELS
-    return is_subset and record.child > 0 and record.above > 0
+    The grower makes each level's nodes from left to right, so this is all that renumbering needs.
+    """
+    nodes, starts, splits, depth, n_values = work.nodes, work.level_nodes, work.level_splits, 0, 0
+    splits[0] = 0
+    for index in range(work.n_nodes):
+        record = nodes[index]
+        if record.depth > depth:
+            depth = record.depth
+            splits[depth] = 0
+        if record.depth >= 0:
+            splits[record.depth] += record.child > 0
+            n_values += (record.child == 0) & (record.label < 0)
+    starts[0], n_splits = 0, 0
+    for level in range(depth + 1):
+        starts[level + 1] = 2 * n_splits + 1
+        splits[level], n_splits = n_splits, n_splits + splits[level]
+    return 2 * n_splits + 1, n_values, depth
 
 
 @lean_kernel
@@ -53,12 +52,34 @@ def pack(
     gains, sizes = span_of(gains_out), span_of(sizes_out)
     weights, impurities = span_of(weights_out), span_of(impurities_out)
     n_columns, n_classes = work.columns.n_columns, work.targets.n_classes
-    bits, width = bit_length(n_columns), values_out.shape[1]
-    n_splits, n_values = 0, 0
-    for place in range(work.n_nodes):
-        record = nodes[work.level_order[place]]
-        if record.child == 0:
-            leaf = place - n_splits
+    bits, width, n_values = bit_length(n_columns), values_out.shape[1], 0
+    leaves, splits, places, ranks = (
+        stack_ints(_BLOCK),
+        stack_ints(_BLOCK),
+        stack_ints(_BLOCK),
+        stack_ints(_BLOCK),
+    )
+    for first in range(0, work.n_nodes, _BLOCK):
+        # Leaves and splits are listed apart, so that their loops have no branch to mispredict.
+        n_leaves, n_splits = 0, 0
+        for index in range(min(_BLOCK, work.n_nodes - first)):
+            record = nodes[first + index]
+            depth, is_split = record.depth, record.child > 0
+            if depth >= 0:
+                places[index], ranks[index] = work.level_nodes[depth], work.level_splits[depth]
+                work.level_nodes[depth], work.level_splits[depth] = (
+                    places[index] + 1,
+                    ranks[index] + is_split,
+                )
+                leaves[n_leaves] = splits[n_splits] = index
+                n_leaves, n_splits = n_leaves + 1 - is_split, n_splits + is_split
+        for count in range(n_splits):
+            record = nodes[first + splits[count]]
+            prefetch_value(work.columns, record.below, record.column)
+            prefetch_value(work.columns, record.above, record.column)
+        for count in range(n_leaves):
+            index = leaves[count]
+            record, place, leaf = nodes[first + index], places[index], places[index] - ranks[index]
             sizes[leaf], weights[leaf], impurities[leaf] = (
                 record.size,
                 record.weight,
@@ -66,24 +87,28 @@ def pack(
             )
             words[2 * place], words[2 * place + 1] = record.label, n_columns
             if record.label < 0:
-                _write_values(work, record, tail(values, n_values * width), width)
-                words[2 * place] = n_classes + n_values
+                row = n_values if n_classes else leaf
+                _write_values(work, record, tail(values, row * width), width)
+                words[2 * place] = n_classes + row
                 n_values += 1
-            continue
-        left, right = nodes[record.child], nodes[record.child + 1]
-        gains[n_splits] = max(0.0, record.impurity - left.impurity - right.impurity)
-        missing_right = record.missing == MISSING_RIGHT
-        if record.missing == MISSING_UNSEEN:
-            missing_right = right.weight >= left.weight
-        is_subset = work.columns.kinds[record.column] >= LEVELS
-        if is_subset:
-            words[2 * place] = record.below
-            missing_right ^= swaps_children(work, record)
-        else:
-            words[2 * place] = order_key(_threshold(work, record), nodes_out.itemsize == 8)
-        distance = 2 * n_splits + 1 - place
-        words[2 * place + 1] = make_link(distance, is_subset, missing_right, record.column, bits)
-        n_splits += 1
+        for count in range(n_splits):
+            index = splits[count]
+            record, place, rank = nodes[first + index], places[index], ranks[index]
+            left, right = nodes[record.child], nodes[record.child + 1]
+            gains[rank] = max(0.0, record.impurity - left.impurity - right.impurity)
+            follows_weight = (record.missing == MISSING_UNSEEN) & (right.weight >= left.weight)
+            missing_right = follows_weight | (record.missing == MISSING_RIGHT)
+            is_subset = work.columns.kinds[record.column] >= LEVELS
+            if is_subset:
+                words[2 * place] = record.below
+            else:
+                words[2 * place] = order_key(
+                    _threshold(work, record), element_bits(nodes_out) == 64
+                )
+            distance = 2 * rank + 1 - place
+            words[2 * place + 1] = make_link(
+                distance, is_subset, missing_right, record.column, bits
+            )
 
 
 @inline

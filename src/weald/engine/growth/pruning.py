@@ -16,6 +16,17 @@ def prune(work: Workspace, max_leaves: int, alpha: float) -> None:
         _keep_best_splits(work, max_leaves - 1)
     if alpha > 0.0:
         _keep_paying_splits(work, alpha * work.nodes[0].weight)
+    _drop_orphans(work)
+
+
+@kernel
+def _drop_orphans(work: Workspace) -> None:
+    for index in range(1, work.n_nodes):
+        work.nodes[index].depth = -1
+    for index in range(work.n_nodes):
+        record = work.nodes[index]
+        if record.child and record.depth >= 0:
+            work.nodes[record.child].depth = work.nodes[record.child + 1].depth = record.depth + 1
 
 
 @kernel

@@ -12,6 +12,7 @@ from weald.engine.growth.workspace import (
     COUNT_PLANE,
     FIRST_CHANNEL,
     HIGHEST_CODE,
+    MISSING_LEFT,
     PLANE,
     WEIGHT_PLANE,
     Workspace,
@@ -45,7 +46,8 @@ def refine(work: Workspace) -> None:
         count = _pick_between(work, code - width + 1, code + width)
         tally_one_cut(work, node, code - width, 0)
         condense(work, count, code - width)
-        if work.search(work, work.few, code - width, top, -math.inf) < gain:
+        found = work.search(work, work.few, code - width, top, -math.inf)
+        if gain >= 0.0 and found <= gain + work.tolerance:
             trial.code, trial.gain, trial.left_weight = code, gain, left_weight
 
 
@@ -93,10 +95,12 @@ def condense(work: Workspace, count: int, lump_code: int) -> None:
         few.starts[channel], few.codes[size] = size, lump_code
         few.weights[size] = tally[WEIGHT_PLANE]
         few.amounts[target + size] = tally[FIRST_CHANNEL + channel * PLANE]
+        few.planes[size] = FIRST_CHANNEL + channel * PLANE
         few.counts[size] = 0.0 if size else tally[COUNT_PLANE]
         size += 1
         while taken < count and picked[taken] < node.ends[channel]:
             few.codes[size], few.counts[size] = work.picked_codes[taken], 1.0
+            few.planes[size] = FIRST_CHANNEL + channel * PLANE
             few.weights[size] = node.weights[picked[taken]]
             few.amounts[target + size] = node.amounts[source + picked[taken]]
             size, taken = size + 1, taken + 1
@@ -118,15 +122,20 @@ def look_at_values(work: Workspace, below: int, above: int) -> bool:
         store(codes, place, select(lanes <= below, lower, upper))
     for base in range(2, 3 + _FINE, _FINE):
         count, values = _pick_between(work, base, base), work.values
-        lowest, highest = math.inf, -math.inf
+        lowest, highest, n_missing = math.inf, -math.inf, 0
         for index in range(count):
             row = work.rows[work.picked[index]]
-            values[index] = value_at(work.columns, row, work.trial.column) / 2
-            lowest, highest = min(lowest, values[index]), max(highest, values[index])
-        if lowest < highest:
+            value = values[index] = value_at(work.columns, row, work.trial.column) / 2
+            if value == value:
+                lowest, highest = min(lowest, value), max(highest, value)
+            n_missing += value != value
+        if lowest < highest or 0 < n_missing < count:
             differ = True
             for index in range(count):
-                share = (values[index] - lowest) / (highest - lowest)
-                codes[work.picked[index]] = base + int(share * (_FINE - 1))
+                share = (values[index] - lowest) / (highest - lowest) if lowest < highest else 0.0
+                step = 1 + int(share * (_FINE - 3))
+                if values[index] != values[index]:
+                    step = 0 if work.trial.missing == MISSING_LEFT else _FINE - 1
+                codes[work.picked[index]] = base + step
     work.trial.code, work.trial.shift = 1 + _FINE, _FINE_BITS
     return differ

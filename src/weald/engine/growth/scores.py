@@ -9,6 +9,7 @@ import math
 from weald.engine.growth.workspace import (
     COUNT_PLANE,
     FIRST_CHANNEL,
+    HIGHEST_CODE,
     NO_GAIN,
     PLANE,
     WEIGHT_PLANE,
@@ -35,7 +36,7 @@ _TINY = 2.0**-1000
 
 
 @lean_kernel
-def score_squares(work: Workspace, n_cuts: int, high: int) -> float:
+def score_squares(work: Workspace, n_cuts: int) -> float:
     tally, best = work.tally, spread(NO_GAIN)
     for slot in range(0, n_cuts, LANES):
         left_weight = load(tally, WEIGHT_PLANE + slot)
@@ -49,12 +50,12 @@ def score_squares(work: Workspace, n_cuts: int, high: int) -> float:
         score = (left_squares * right_weight + right_squares * left_weight) / (
             left_weight * right_weight
         )
-        best = greater(_keep_gains(work, slot, n_cuts, high, score, left), best)
+        best = greater(_keep_gains(work, slot, n_cuts, score, left), best)
     return lane_max(best)
 
 
 @lean_kernel
-def score_logarithms(work: Workspace, n_cuts: int, high: int) -> float:
+def score_logarithms(work: Workspace, n_cuts: int) -> float:
     tally, best = work.tally, spread(NO_GAIN)
     for slot in range(0, n_cuts, LANES):
         left_weight = load(tally, WEIGHT_PLANE + slot)
@@ -69,7 +70,7 @@ def score_logarithms(work: Workspace, n_cuts: int, high: int) -> float:
                 score = select(
                     lesser(left, right) > work.totals[channel] * _NOISE, score, -math.inf
                 )
-        best = greater(_keep_gains(work, slot, n_cuts, high, score, left), best)
+        best = greater(_keep_gains(work, slot, n_cuts, score, left), best)
     return lane_max(best)
 
 
@@ -87,11 +88,11 @@ def _log(positive: Vector) -> Vector:
 
 @inline
 def _keep_gains(
-    work: Workspace, slot: int, n_cuts: int, high: int, score: Vector, last_left: Vector
+    work: Workspace, slot: int, n_cuts: int, score: Vector, last_left: Vector
 ) -> Vector:
     """Store the gains, with `NO_GAIN` for the cuts that the rules forbid."""
     left_weight, min_leaf = load(work.tally, WEIGHT_PLANE + slot), work.rules.min_leaf
-    allowed = first_lanes(n_cuts - slot) & (load(work.cuts, slot) < high)
+    allowed = first_lanes(n_cuts - slot) & (load(work.cuts, slot) < HIGHEST_CODE)
     allowed &= (left_weight > 0.0) & (score > -math.inf)
     if min_leaf > 1:
         count = load(work.tally, COUNT_PLANE + slot)

@@ -3,7 +3,6 @@
 import math
 
 from weald.engine.encoding import MISSING_CODE
-from weald.engine.growth.tallies import tally_bins, tally_one_cut, tally_sixteen_cuts
 from weald.engine.growth.workspace import (
     COUNT_PLANE,
     HIGHEST_CODE,
@@ -18,12 +17,10 @@ from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import Ints
 from weald.engine.machine.vectors import (
     LANES,
-    bit_length,
     first_lanes,
     greater,
     lane_max,
     lane_min,
-    lane_numbers,
     lesser,
     load,
     select,
@@ -31,61 +28,40 @@ from weald.engine.machine.vectors import (
     store,
 )
 
-_FEW_CUTS = 3
-_FEW_ROWS = 32
-
 
 @lean_kernel
 def search(work: Workspace, sample: Sample, low: int, high: int, bar: float) -> float:
     """The best gain among codes from `low` to `high`. Above `bar`, `work.trial` gets its cut."""
-    cuts, shift, n_cuts = work.cuts, 0, high - low
-    if n_cuts <= _FEW_CUTS and sample.size > LANES:
-        store(cuts, 0, lane_numbers() + low)
-        for slot in range(n_cuts):
-            tally_one_cut(work, sample, low + slot, slot)
-    elif sample.size <= _FEW_ROWS:
-        by_row = n_cuts > LANES
-        n_cuts = sample.size if by_row else n_cuts
-        for slot in range(0, n_cuts, LANES):
-            lanes = load(sample.codes, slot) if by_row else lane_numbers() + low
-            store(cuts, slot, lanes)
-            tally_sixteen_cuts(work, sample, lanes, slot)
-    else:
-        shift = max(0, bit_length(n_cuts) - bit_length(work.max_bins - 1))
-        n_cuts = (n_cuts >> shift) + 1
-        tally_bins(work, sample, low, shift, n_cuts)
-        for slot in range(0, n_cuts, LANES):
-            store(cuts, slot, (lane_numbers() + (slot + 1)) * (1 << shift) + (low - 1))
-    gain = work.score_cuts(work, n_cuts, high)
-    trial = work.trial
-    trial.gain, trial.shift = gain, shift
+    n_cuts, trial = work.tally_cuts(work, sample, low, high, 0), work.trial
+    gain = trial.gain = work.score_cuts(work, n_cuts)
     if gain < 0.0:
-        if shift:
-            trial.code = cuts[_middle_slot(work, n_cuts)]
+        if trial.shift:
+            trial.code = _middle_cut(work, n_cuts)
     elif gain > bar:
-        _take_lowest_cut(work, n_cuts, gain - work.tolerance)
+        trial.code, trial.left_weight = lowest_cut(work, 0, n_cuts, gain)
     return gain
 
 
 @inline
-def _take_lowest_cut(work: Workspace, n_cuts: int, least_gain: float) -> None:
-    codes, weights = spread(HIGHEST_CODE), spread(math.inf)
-    for slot in range(0, n_cuts, LANES):
-        is_best = load(work.gains, slot) >= greater(spread(least_gain), 0.0)
+def lowest_cut(work: Workspace, start: int, end: int, gain: float) -> tuple[int, float]:
+    """The lowest of these slots' cuts that reach the gain, and the weight on its left."""
+    codes, weights, least = spread(HIGHEST_CODE), spread(math.inf), max(0.0, gain - work.tolerance)
+    for slot in range(start, end, LANES):
+        is_best = (load(work.gains, slot) >= least) & first_lanes(end - slot)
         codes = select(is_best, lesser(load(work.cuts, slot), codes), codes)
         weights = select(is_best, lesser(load(work.tally, WEIGHT_PLANE + slot), weights), weights)
-    work.trial.code, work.trial.left_weight = lane_min(codes), lane_min(weights)
+    return lane_min(codes), lane_min(weights)
 
 
 @inline
-def _middle_slot(work: Workspace, n_cuts: int) -> int:
+def _middle_cut(work: Workspace, n_cuts: int) -> int:
     """Where no cut leaves enough on both sides, one may hide in the bin of the middle row."""
     by_count = work.rules.min_leaf > 1
     plane = COUNT_PLANE if by_count else WEIGHT_PLANE
     half, slot = (work.node.size if by_count else work.weight) / 2, 0
-    while slot < n_cuts - 1 and work.tally[plane + slot] < half:
+    while slot < n_cuts and work.tally[plane + slot] < half:
         slot += 1
-    return slot
+    return work.cuts[slot]
 
 
 @inline
@@ -115,8 +91,14 @@ def offer(work: Workspace, sample: Sample, low: int, high: int, charge: float) -
     best.score, best.gain, best.code, best.shift = score, trial.gain, trial.code, trial.shift
     best.column, best.missing, best.threshold = trial.column, trial.missing, trial.threshold
     best.direction, best.left_weight = trial.direction, trial.left_weight
-    work.node.codes, work.best_codes = work.best_codes, work.node.codes
+    keep_codes(work, 0)
     return True
+
+
+@inline
+def keep_codes(work: Workspace, place: int) -> None:
+    work.codes, work.best_codes, work.best.place = work.best_codes, work.codes, place
+    work.node.codes = work.codes
 
 
 @lean_kernel

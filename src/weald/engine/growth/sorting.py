@@ -5,7 +5,7 @@ from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.vectors import LANES, count_lanes, first_lanes, load
 
 _FEW_KEYS = 96
-_DIGITS = 256
+DIGITS = 256
 
 
 @inline
@@ -36,16 +36,16 @@ def sort_keys(work: Workspace, count: int) -> None:
         for index in range(count):
             varying |= keys[index] ^ keys[0]
         for shift in range(32, 64, 8):
-            if (varying >> shift) % _DIGITS == 0:
+            if (varying >> shift) % DIGITS == 0:
                 continue
-            for digit in range(_DIGITS + 1):
+            for digit in range(DIGITS + 1):
                 starts[digit] = 0
             for index in range(count):
-                starts[((keys[index] >> shift) & (_DIGITS - 1)) + 1] += 1
-            for digit in range(_DIGITS):
+                starts[((keys[index] >> shift) & (DIGITS - 1)) + 1] += 1
+            for digit in range(DIGITS):
                 starts[digit + 1] += starts[digit]
             for index in range(count):
-                digit = (keys[index] >> shift) & (_DIGITS - 1)
+                digit = (keys[index] >> shift) & (DIGITS - 1)
                 spare[starts[digit]] = keys[index]
                 starts[digit] += 1
             keys, spare = spare, keys

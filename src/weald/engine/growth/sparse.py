@@ -2,7 +2,7 @@
 
 import math
 
-from weald.engine.encoding import LEVELS, MISSING_CODE, find_entry, stored_value
+from weald.engine.encoding import LEVELS, MISSING_CODE, ZERO_CODE, find_entry, stored_value
 from weald.engine.growth.dense import LEFT_CODE, RIGHT_CODE, draw_threshold
 from weald.engine.growth.refinement import condense
 from weald.engine.growth.search import code_range, offer
@@ -37,7 +37,7 @@ def try_sparse_column(work: Workspace, column: int) -> bool:
     for index in range(count):
         work.picked[index] = work.keys[index] >> 32
         work.picked_codes[index] = columns.entry_codes[_entry(work, column, index)]
-    zero_code = columns.zero_code
+    zero_code = ZERO_CODE
     if work.rules.draws_thresholds:
         zero_code = _draw_sides(work, column, count)
     low, high = code_range(work.picked_codes, count)

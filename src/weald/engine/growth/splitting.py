@@ -3,6 +3,7 @@
 import math
 
 from weald.engine.encoding import COARSE, LEVELS
+from weald.engine.growth.tallies import FEW_ROWS, pack_amounts
 from weald.engine.growth.workspace import (
     HIGHEST_CODE,
     MISSING_UNSEEN,
@@ -14,6 +15,7 @@ from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import tail
 from weald.engine.machine.vectors import (
     LANES,
+    bit_length,
     count_lanes,
     first_lanes,
     lane_max,
@@ -22,11 +24,15 @@ from weald.engine.machine.vectors import (
     load,
     select,
     spread,
+    store,
+    store_chosen,
 )
-from weald.engine.streams import draw_column
+from weald.engine.streams import TURN_STREAM, draw_column, random_below
 
 _TIE = 1e-12
-_SMALL_BAG, _SMALL_NODE = 256, 128
+# Users compare stumps, small trees and unsampled trees with other tools: these get the finest bins.
+_SMALL_BAG, _TOP_LEVELS = 256, 2
+_FEWEST_BINS, _USUAL_BINS, _ROWS_PER_BIN = 32, 256, 4
 
 
 @lean_kernel
@@ -34,30 +40,77 @@ def choose_split(work: Workspace) -> bool:
     """Leave the best cut in `work.trial` and its codes in the node, if any cut is good enough."""
     rules, node, pool = work.rules, work.node, work.pool
     work.best.score, work.tolerance = NO_GAIN, work.impurity * _TIE
-    is_conspicuous = work.depth < 2 or work.bag_size <= _SMALL_BAG
-    work.max_bins = MOST_BINS if is_conspicuous else 256 if node.size > _SMALL_NODE else 64
-    perfect = math.inf if rules.ranks_by_ratio else work.impurity - work.tolerance
+    work.max_bins = min(max(_FEWEST_BINS, 1 << bit_length(node.size // _ROWS_PER_BIN)), _USUAL_BINS)
+    if work.depth < _TOP_LEVELS or work.bag_size <= _SMALL_BAG or _is_unsampled(work):
+        work.max_bins = MOST_BINS
+    node.packing = 0.0
+    if node.size > FEW_ROWS and work.can_pack:
+        pack_amounts(work)
     if work.depth == 0 and rules.root_column >= 0:
         _try(work, rules.root_column)
     if work.best.score < 0.0:
-        # As in scikit-learn, constant columns count as drawn, but one must vary.
-        drawn, any_varies = 0, False
-        while drawn < work.pool_size and (drawn < rules.max_features or not any_varies):
-            work.drawn_from[drawn] = draw_column(work.key, drawn, pool, work.pool_size)
-            any_varies |= _try(work, pool[drawn])
-            drawn += 1
-            if work.best.score >= perfect:
-                break
-        for draw in range(drawn - 1, -1, -1):
+        n_drawn = rules.max_features if rules.max_features < work.pool_size else 0
+        for draw in range(n_drawn):
+            work.drawn_from[draw] = draw_column(work.key, draw, pool, work.pool_size)
+        _search_drawn(work)
+        # With no cut yet, look closely. Constant columns count as drawn, but one must vary.
+        draw, any_varies = 0, False
+        while work.best.score < 0.0 and draw < work.pool_size:
+            if draw >= rules.max_features:
+                if any_varies:
+                    break
+                work.drawn_from[draw] = draw_column(work.key, draw, pool, work.pool_size)
+                n_drawn += 1
+            any_varies |= _try(work, pool[draw])
+            draw += 1
+        for draw in range(n_drawn - 1, -1, -1):
             place = work.drawn_from[draw]
             pool[draw], pool[place] = pool[place], pool[draw]
     if work.best.score < 0.0:
         return False
     work.trial, work.best = work.best, work.trial
-    node.codes, work.best_codes = work.best_codes, node.codes
+    node.codes = tail(work.best_codes, work.trial.place)
     if work.trial.shift:
         work.refine(work)
     return work.trial.gain + work.tolerance >= rules.min_decrease * work.nodes[0].weight
+
+
+@inline
+def _is_unsampled(work: Workspace) -> bool:
+    columns = work.columns
+    return work.bag_size == columns.n_rows and work.rules.max_features == columns.n_columns
+
+
+@inline
+def _search_drawn(work: Workspace) -> None:
+    """The first of equal columns wins, so the order is random even when all are drawn."""
+    rules, count, n_plain, n_other = work.rules, work.rules.max_features, 0, 0
+    place = random_below(work.key, TURN_STREAM, count)
+    plain, other, pool, is_plain = work.plain_columns, work.other_columns, work.pool, rules.is_plain
+    constant_until, position = work.constant_until, work.position
+    for _ in range(count):
+        column = pool[place]
+        may_vary, is_screened = constant_until[column] <= position, is_plain[column]
+        plain[n_plain] = other[n_other] = column
+        n_plain += may_vary & is_screened
+        n_other += may_vary & ~is_screened
+        place = place + 1 if place + 1 < count else 0
+    perfect = math.inf if rules.ranks_by_ratio else work.impurity - work.tolerance
+    done = 0
+    work.trial.direction = 0
+    while done < n_plain and work.best.score < perfect:
+        done += work.screen(work, done, n_plain - done)
+    for place in range(n_other):
+        if work.best.score >= perfect:
+            break
+        _try(work, work.other_columns[place])
+
+
+@lean_kernel
+def try_each(work: Workspace, first: int, count: int) -> int:
+    """Stands in for screening where the matrix or the criterion rules that out."""
+    _try(work, work.plain_columns[first])
+    return 1
 
 
 @inline
@@ -66,7 +119,7 @@ def _try(work: Workspace, column: int) -> bool:
     # that set it.
     if work.constant_until[column] > work.position:
         return False
-    trial = work.trial
+    trial, work.node.codes = work.trial, work.codes
     trial.column, trial.missing, trial.threshold = column, MISSING_UNSEEN, math.nan
     trial.direction = work.rules.directions[column]
     varies = work.try_column(work, column)
@@ -89,9 +142,15 @@ def split(work: Workspace, index: int) -> None:
     record.child, record.column = work.n_nodes, trial.column
     record.missing, record.threshold = trial.missing, trial.threshold
     record.below, record.above = work.rows[below], work.rows[above]
+    if (
+        kind >= LEVELS and trial.left_weight <= work.weight / 2
+    ):  # A subset's lighter side goes right.
+        for place in range(0, work.node.size, LANES):
+            store(codes, place, 0 - load(codes, place))
+        n_left, trial.code = work.node.size - n_left, -trial.code - 1
     _partition(work, n_left)
     if kind >= LEVELS:
-        work.list_subset(work, index, trial.left_weight <= work.weight / 2)
+        work.list_subset(work, index)
 
 
 @inline
@@ -135,16 +194,22 @@ def _partition(work: Workspace, n_left: int) -> None:
     rows, weights, targets = work.rows, work.node.weights, tail(work.bag_targets, work.start)
     new_rows, new_weights, new_targets = work.bag_rows, work.bag_weights, work.bag_targets
     left, right = start, start + n_left
-    for place in range(size):
-        goes_left = codes[place] <= cut
-        to = right + ((left - right) & -goes_left)
-        new_rows[to], new_weights[to], new_targets[to] = rows[place], weights[place], targets[place]
-        left += goes_left
-        right += 1 - goes_left
+    for place in range(0, size, LANES):
+        lanes, inside = load(codes, place), first_lanes(size - place)
+        to_left, to_right = inside & (lanes <= cut), inside & (lanes > cut)
+        row, weight, target = load(rows, place), load(weights, place), load(targets, place)
+        store_chosen(new_rows, left, to_left, row)
+        store_chosen(new_rows, right, to_right, row)
+        store_chosen(new_weights, left, to_left, weight)
+        store_chosen(new_weights, right, to_right, weight)
+        store_chosen(new_targets, left, to_left, target)
+        store_chosen(new_targets, right, to_right, target)
+        left, right = left + count_lanes(to_left), right + count_lanes(to_right)
     if work.columns.is_sparse:
         for place in range(size):
             work.positions[new_rows[start + place]] = work.position + place
     first, second = work.nodes[work.n_nodes], work.nodes[work.n_nodes + 1]
     first.start, first.size = start, n_left
     second.start, second.size = start + n_left, size - n_left
+    first.depth = second.depth = work.depth + 1
     work.n_nodes += 2

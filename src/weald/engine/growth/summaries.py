@@ -2,7 +2,7 @@
 
 import math
 
-from weald.engine.growth.workspace import Workspace
+from weald.engine.growth.workspace import FIRST_CHANNEL, PLANE, Sample, Workspace
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import Floats, tail
 from weald.engine.machine.vectors import (
@@ -16,6 +16,9 @@ from weald.engine.machine.vectors import (
     spread,
     store,
 )
+
+_FEW_ROWS = 12
+_LOPSIDED = 0.999
 
 
 @inline
@@ -49,6 +52,7 @@ def summarise_classes(work: Workspace) -> bool:
         while taken == LANES:
             in_run = (load(labels, place) == label) & first_lanes(node.size - place)
             sums += select(in_run, load(weights, place), 0.0)
+            store(node.planes, place, spread(FIRST_CHANNEL + runs * PLANE))
             taken = count_lanes(in_run)
             place += taken
         node.ends[runs], totals[runs] = place, lane_sum(sums)
@@ -72,48 +76,62 @@ def summarise_classes(work: Workspace) -> bool:
 
 @lean_kernel
 def summarise_numbers(work: Workspace) -> bool:
-    """Squares are taken about the node's mean, so that no offset of the target drowns them."""
+    """Squares are taken about one of the node's values, so that no offset of the target drowns them."""
     node, is_logarithmic = work.node, work.rules.is_logarithmic
-    size, weights = node.size, node.weights
-    is_pure, impurity = True, 0.0
+    is_pure, score, baseline = True, 0.0, 0.0
     for output in range(work.n_channels):
         values, amounts = output_values(work, output), tail(node.amounts, output * node.stride)
-        node.ends[output] = size
-        if size == 1:
-            work.weight, work.centres[output] = weights[0], values[0]
-            continue
-        first, differs = values[0], 0
-        weight, moment = spread(0.0), spread(0.0)
-        for place in range(0, size, LANES):
-            inside = first_lanes(size - place)
-            lane_weights = select(inside, load(weights, place), 0.0)
-            gaps = select(inside, load(values, place) - first, 0.0)
-            weight += lane_weights
-            moment += lane_weights * gaps
-            differs |= lane_bits((gaps < 0.0) | (gaps > 0.0))
-        is_pure &= differs == 0
-        work.weight = lane_sum(weight)
-        work.centres[output] = first + lane_sum(moment) / work.weight
-        offset = 0.0 if is_logarithmic else work.centres[output]
-        total, squares = spread(0.0), spread(0.0)
-        for place in range(0, size, LANES):
-            inside = first_lanes(size - place)
-            gaps = select(inside, load(values, place) - offset, 0.0)
-            weighted = select(inside, load(weights, place), 0.0) * gaps
-            store(amounts, place, weighted)
-            total += weighted
-            squares += weighted * gaps
-        work.totals[output], work.offset = lane_sum(total), offset
+        node.ends[output], offset = node.size, 0.0 if is_logarithmic else values[0]
+        for _ in range(2):
+            weight, total, squares, varies = _moments(node, values, offset, amounts)
+            centre = offset + total / weight if varies else values[0]
+            if is_logarithmic or total * total <= _LOPSIDED * squares * weight:
+                break
+            offset = centre  # The first value lies too far from the mean to serve.
+        is_pure &= not varies
+        work.weight, work.totals[output], work.centres[output] = weight, total, centre
+        work.offset = offset
         if is_logarithmic:
-            for place in range(size):
+            for place in range(node.size):
                 if 0.0 < values[place] != 1.0:
-                    impurity += amounts[place] * math.log(values[place])
+                    score += amounts[place] * math.log(values[place])
         else:
-            impurity += lane_sum(squares)
-    work.value, work.label = work.centres[0], -1
-    work.baseline = _log_score(work) if is_logarithmic and not is_pure else 0.0
-    work.impurity = 0.0 if is_pure else max(0.0, impurity - work.baseline)
+            score, baseline = score + squares, baseline + total * total / weight
+    work.value = work.centres[0]
+    work.label = int(work.value) if is_pure and work.targets.n_classes else -1
+    work.baseline = _log_score(work) if is_logarithmic else baseline
+    work.impurity = 0.0 if is_pure else max(0.0, score - work.baseline)
     return is_pure
+
+
+@inline
+def _moments(
+    node: Sample, values: Floats, offset: float, amounts_out: Floats
+) -> tuple[float, float, float, bool]:
+    size, weights, first = node.size, node.weights, values[0]
+    if size <= _FEW_ROWS:
+        weight, total, squares, varies = 0.0, 0.0, 0.0, False
+        for place in range(size):
+            gap = values[place] - offset
+            amount = amounts_out[place] = weights[place] * gap
+            weight, total, squares = weight + weights[place], total + amount, squares + amount * gap
+            varies |= values[place] != first
+        return weight, total, squares, varies
+    lane_weights, lane_totals, lane_squares, differing = spread(0.0), spread(0.0), spread(0.0), 0
+    for place in range(0, size, LANES):
+        inside = first_lanes(size - place)
+        lanes, masses = (
+            select(inside, load(values, place), first),
+            select(inside, load(weights, place), 0.0),
+        )
+        gaps = lanes - offset
+        amounts = masses * gaps
+        store(amounts_out, place, amounts)
+        lane_weights += masses
+        lane_totals += amounts
+        lane_squares += amounts * gaps
+        differing |= lane_bits(lanes != first)
+    return lane_sum(lane_weights), lane_sum(lane_totals), lane_sum(lane_squares), differing != 0
 
 
 @inline

@@ -1,19 +1,25 @@
 """Three ways to sum each channel on the left of a list of cuts. Each suits one shape of node."""
 
+import math
+
 from weald.engine.growth.workspace import (
     COUNT_PLANE,
     FIRST_CHANNEL,
+    HIGHEST_CODE,
     PLANE,
     WEIGHT_PLANE,
     Sample,
     Workspace,
 )
-from weald.engine.jit import inline
+from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import Floats, Ints, tail
 from weald.engine.machine.vectors import (
     LANES,
     Vector,
+    bit_length,
+    count_lanes,
     first_lanes,
+    lane_numbers,
     lane_sum,
     load,
     running_sum,
@@ -21,7 +27,39 @@ from weald.engine.machine.vectors import (
     spread,
     spread_last,
     store,
+    store_chosen,
 )
+
+FEW_ROWS = 32
+_FEW_CUTS = 3
+_MOST_PACKED_WEIGHT = 2.0**22  # Beyond it, too few bits are left for the amounts.
+_ALL_WEIGHT = -1.0  # The packing of a class's channel, whose amounts are its weights.
+_ROUNDER = 2.0**52 * 1.5
+_ROWS_WORTH_SKIPPING = 24  # For each channel.
+
+
+@lean_kernel
+def tally_cuts(work: Workspace, sample: Sample, low: int, high: int, first: int) -> int:
+    """Tally cuts between `low` and `high` from slot `first` on, and return the next free slot.
+
+    `work.trial.shift` says whether they are all the cuts there are, or the edges of bins.
+    """
+    cuts, n_cuts = tail(work.cuts, first), high - low
+    work.trial.shift = 0
+    if n_cuts <= _FEW_CUTS:
+        store(cuts, 0, lane_numbers() + low)
+        for slot in range(n_cuts):
+            tally_one_cut(work, sample, low + slot, first + slot)
+        return first + n_cuts
+    if sample.size <= FEW_ROWS:
+        tally_every_row(work, sample, high, first)
+        return first + sample.size
+    shift = work.trial.shift = max(0, bit_length(n_cuts) - bit_length(work.max_bins - 1))
+    n_bins = (n_cuts >> shift) + 1
+    _tally_bins(work, sample, low, shift, n_bins, tail(work.tally, first))
+    for slot in range(0, n_bins, LANES):
+        store(cuts, slot, (lane_numbers() + (slot + 1)) * (1 << shift) + (low - 1))
+    return first + n_bins - 1
 
 
 @inline
@@ -50,8 +88,16 @@ def _sum_left(codes: Ints, amounts: Floats, start: int, end: int, cut: int) -> f
 
 
 @inline
-def tally_sixteen_cuts(work: Workspace, sample: Sample, cuts: Vector, slot: int) -> None:
-    """One row at a time against sixteen cuts: for small nodes, which then need no sort."""
+def tally_every_row(work: Workspace, sample: Sample, high: int, first: int) -> None:
+    """Each row's code is a cut: for small nodes, which then need no sort."""
+    for slot in range(0, sample.size, LANES):
+        lanes = load(sample.codes, slot)
+        store(work.cuts, first + slot, select(lanes < high, lanes, HIGHEST_CODE))
+        _tally_sixteen_cuts(work, sample, lanes, first + slot)
+
+
+@inline
+def _tally_sixteen_cuts(work: Workspace, sample: Sample, cuts: Vector, slot: int) -> None:
     tally, codes, weight = tail(work.tally, slot), sample.codes, spread(0.0)
     if sample.stride:
         weights, amounts, left = sample.weights, sample.amounts, spread(0.0)
@@ -80,46 +126,115 @@ def _sums_left(codes: Ints, amounts: Floats, start: int, end: int, cuts: Vector)
 
 
 @inline
-def tally_bins(work: Workspace, sample: Sample, low: int, shift: int, n_bins: int) -> None:
+def _tally_bins(
+    work: Workspace, sample: Sample, low: int, shift: int, n_bins: int, tally: Floats
+) -> None:
     """A histogram over `(code - low) >> shift`, then its running sums."""
-    tally, codes = work.tally, sample.codes
-    counts_rows = work.rules.min_leaf > 1
-    for plane in range(2 + work.n_channels):
-        for slot in range(0, n_bins, LANES):
-            store(tally, plane * PLANE + slot, spread(0.0))
-    if sample.stride:
-        weights, amounts = sample.weights, sample.amounts
-        for place in range(sample.size):
-            slot = (codes[place] - low) >> shift
-            tally[WEIGHT_PLANE + slot] += weights[place]
-            tally[FIRST_CHANNEL + slot] += amounts[place]
-    for channel in range(sample.stride > 0, work.n_channels):
-        amounts, bins = tail(sample.amounts, channel * sample.stride), _plane(work, channel)
-        for place in range(sample.starts[channel], sample.ends[channel]):
-            bins[(codes[place] - low) >> shift] += amounts[place]
+    codes, bins, size, counts_rows = sample.codes, work.bins, sample.size, work.rules.min_leaf > 1
+    first_plane = COUNT_PLANE if counts_rows else FIRST_CHANNEL
+    for slot in range(0, n_bins, LANES):
+        store(tally, WEIGHT_PLANE + slot, spread(0.0))
+        for plane in range(first_plane, FIRST_CHANNEL + work.n_channels * PLANE, PLANE):
+            store(tally, plane + slot, spread(0.0))
+    common = _common_bin(work, sample, low, shift)
+    if common < 0:
+        for place in range(0, size, LANES):
+            store(bins, place, (load(codes, place) - low) >> shift)
+        _fill_bins(work, sample, tally, bins, size, False)
+    else:
+        count = 0
+        for place in range(0, size, LANES):
+            lanes = (load(codes, place) - low) >> shift
+            is_rare = (lanes != common) & first_lanes(size - place)
+            store_chosen(bins, count, is_rare, lanes)
+            store_chosen(work.picked, count, is_rare, lane_numbers() + place)
+            count += count_lanes(is_rare)
+        _fill_bins(work, sample, tally, bins, count, True)
     if counts_rows:
-        counts = sample.counts
-        for place in range(sample.size):
-            tally[COUNT_PLANE + ((codes[place] - low) >> shift)] += counts[place]
-        _accumulate(tail(tally, COUNT_PLANE), n_bins, tally, False)
-    if sample.stride:
-        _accumulate(tail(tally, WEIGHT_PLANE), n_bins, tally, False)
+        _accumulate(tail(tally, COUNT_PLANE), n_bins, common, float(size), tally, 0.0)
+    if sample.stride and not sample.packing:
+        _accumulate(tail(tally, WEIGHT_PLANE), n_bins, common, work.weight, tally, 0.0)
+    packing = sample.packing if sample.stride else _ALL_WEIGHT
     for channel in range(work.n_channels):
-        _accumulate(_plane(work, channel), n_bins, tally, sample.stride == 0)
+        plane = tail(tally, FIRST_CHANNEL + channel * PLANE)
+        total = work.totals[channel] + max(0.0, packing) * work.weight
+        _accumulate(plane, n_bins, common, total, tally, packing)
+        packing = min(0.0, packing)
 
 
 @inline
-def _plane(work: Workspace, channel: int) -> Floats:
-    return tail(work.tally, FIRST_CHANNEL + channel * PLANE)
+def pack_amounts(work: Workspace) -> None:
+    """Let one addition a row serve two sums: whole weights, in the bits above all the amounts."""
+    node = work.node
+    if work.weight < _MOST_PACKED_WEIGHT:
+        node.packing = 4 * math.sqrt(work.weight * (work.impurity + work.baseline))
+        weights, amounts, packed, packing = node.weights, node.amounts, node.packed, node.packing
+        for place in range(0, node.size, LANES):
+            store(packed, place, load(weights, place) * packing + load(amounts, place))
 
 
 @inline
-def _accumulate(bins: Floats, n_bins: int, tally: Floats, is_weight: bool) -> None:
-    carried = spread(0.0)
+def _common_bin(work: Workspace, sample: Sample, low: int, shift: int) -> int:
+    """A bin that seems to hold most of a node's rows, or -1.
+
+    Additions to one bin wait for each other, so it is quicker to find its sums by subtraction.
+    """
+    codes, size = sample.codes, sample.size
+    if sample.is_condensed or size < _ROWS_WORTH_SKIPPING * work.n_channels:
+        return -1
+    first, middle, last = codes[0], codes[size >> 1], codes[size - 1]
+    common = (max(min(first, last), min(max(first, last), middle)) - low) >> shift
+    matches = count_lanes((load(codes, 0) - low) >> shift == common)
+    matches += count_lanes((load(codes, size - LANES) - low) >> shift == common)
+    return common if matches >= LANES else -1
+
+
+@inline
+def _fill_bins(
+    work: Workspace, sample: Sample, tally: Floats, bins: Ints, count: int, is_picked: bool
+) -> None:
+    picked = work.picked
+    if sample.stride == 0:
+        planes, amounts = sample.planes, sample.amounts
+        for index in range(count):
+            place = picked[index] if is_picked else index
+            tally[planes[place] + bins[index]] += amounts[place]
+    for plane in range(2 + (work.n_channels if sample.stride else 0)):
+        if plane >= 2:
+            is_packed = plane == 2 and sample.packing > 0.0
+            source = (
+                sample.packed if is_packed else tail(sample.amounts, (plane - 2) * sample.stride)
+            )
+        elif plane == 1 and work.rules.min_leaf > 1:
+            source = sample.counts
+        elif plane == 0 and sample.stride and not sample.packing:
+            source = sample.weights
+        else:
+            continue
+        sums = tail(tally, plane * PLANE)
+        for index in range(count):
+            sums[bins[index]] += source[picked[index] if is_picked else index]
+
+
+@inline
+def _accumulate(
+    bins: Floats, n_bins: int, skipped: int, total: float, tally: Floats, packing: float
+) -> None:
+    """Running sums, with whatever the bins lack of `total` in the bin that was skipped."""
+    carried, rest = spread(0.0), 0.0
+    if skipped >= 0:
+        for slot in range(0, n_bins, LANES):
+            carried += load(bins, slot)
+        carried, rest = spread(0.0), total - lane_sum(carried)
     for slot in range(0, n_bins, LANES):
         within = running_sum(load(bins, slot))
         sums = within + carried
+        sums = select(lane_numbers() >= skipped - slot, sums + rest, sums)
         carried += spread_last(within)
-        store(bins, slot, sums)
-        if is_weight:
+        if packing > 0.0:
+            weights = (sums * (1.0 / packing) + _ROUNDER) - _ROUNDER
+            store(tally, WEIGHT_PLANE + slot, weights)
+            sums -= weights * packing
+        elif packing == _ALL_WEIGHT:
             store(tally, WEIGHT_PLANE + slot, load(tally, WEIGHT_PLANE + slot) + sums)
+        store(bins, slot, sums)

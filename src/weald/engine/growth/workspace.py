@@ -18,11 +18,14 @@ from weald.engine.machine.vectors import LANES
 
 MOST_BINS = 1024
 # The tally holds a plane of left-hand sums, one per cut, for weight, rows and each channel.
-PLANE = MOST_BINS + LANES
+PLANE = MOST_BINS + 2 * LANES
 WEIGHT_PLANE, COUNT_PLANE, FIRST_CHANNEL = 0, PLANE, 2 * PLANE
 
+# Columns are screened together until they hold this many codes.
+BATCH_CODES = 2**13
+
 NO_GAIN = -1.0
-HIGHEST_CODE = 2**31 - 1
+HIGHEST_CODE = 2**31 - 1  # As a cut, it is never allowed.
 MISSING_UNSEEN, MISSING_LEFT, MISSING_RIGHT = 0, 1, 2
 
 NODE = np.dtype(
@@ -31,10 +34,11 @@ NODE = np.dtype(
         ("column", np.int32),
         ("start", np.int32),
         ("size", np.int32),
-        ("below", np.int32),  # The rows on either side of the cut, or the bounds of a subset.
+        ("below", np.int32),  # The rows on either side of the cut, or the place of a subset.
         ("above", np.int32),
-        ("missing", np.int32),
-        ("label", np.int32),  # The class of a pure node, else -1.
+        ("depth", np.int32),  # -1 once pruned away.
+        ("missing", np.int16),
+        ("label", np.int16),  # The class of a pure node, else -1.
         ("weight", np.float64),
         ("impurity", np.float64),  # Times the weight.
         ("value", np.float64),  # Of the first output, or the share of the last class.
@@ -44,8 +48,7 @@ NODE = np.dtype(
 )
 PENDING = np.dtype(
     [
-        ("node", np.int32),
-        ("depth", np.int32),
+        ("node", np.int64),
         ("key", np.int64),
         ("floor", np.float64),
         ("ceiling", np.float64),
@@ -72,11 +75,13 @@ class Rules(Bundle):
     needs_positive_sums: bool
     ranks_by_ratio: bool
     directions: Ints  # The monotonic constraint on each column.
+    is_plain: Bytes  # By column: it needs none of the care that screening leaves out.
     cancelled: Bytes
 
 
 class Targets(Bundle):
     n_classes: int  # 0 for numbers, and for the indicator columns of several class outputs.
+    has_runs: bool  # The channels are classes.
     n_outputs: int
     values: Floats  # Output by output, scaled to at most 1.
     scale: float  # Undoes that.
@@ -87,14 +92,18 @@ class Targets(Bundle):
 class Sample(Bundle):
     """The rows of a node, or a few of them with the others lumped together."""
 
+    is_condensed: bool
     size: int
     codes: Ints
     weights: Floats
     counts: Floats
     amounts: Floats
+    packed: Floats  # Each weight times `packing`, plus the first channel's amount.
+    packing: float  # 0 where they are not packed.
     stride: int  # From one channel's amounts to the next one's.
     starts: Ints  # Each channel's run of rows.
     ends: Ints
+    planes: Ints  # For classes: where each row's channel lies in the tally.
 
 
 class Cut(Bundle):
@@ -108,6 +117,7 @@ class Cut(Bundle):
     column: int
     missing: int
     threshold: float
+    place: int  # Of its codes, in their buffer.
     direction: int  # The column's monotonic constraint.
 
 
@@ -150,14 +160,16 @@ class Workspace(Bundle):
     summarise_means: Callable[["Workspace"], bool]
     choose_split: Callable[["Workspace"], bool]
     split: Callable[["Workspace", int], None]
+    screen: Callable[["Workspace", int, int], int]
+    tally_cuts: Callable[["Workspace", Sample, int, int, int], int]
     try_column: Callable[["Workspace", int], bool]
     try_codes: Callable[["Workspace", float], bool]
     try_categories: Callable[["Workspace"], bool]
     search: Callable[["Workspace", Sample, int, int, float], float]
-    score_cuts: Callable[["Workspace", int, int], float]
+    score_cuts: Callable[["Workspace", int], float]
     refine: Callable[["Workspace"], None]
     look_at_values: Callable[["Workspace", int, int], bool]
-    list_subset: Callable[["Workspace", int, bool], None]
+    list_subset: Callable[["Workspace", int], None]
     sort: Callable[["Workspace", int], None]
 
     # The bag. Each array has two halves, and a split moves a node's rows to the other half.
@@ -167,11 +179,13 @@ class Workspace(Bundle):
     bag_weights: Floats
     bag_targets: Floats
     min_weight: float
+    can_pack: bool
 
     # The tree so far.
     nodes: Annotated[Any, NODE]
     n_nodes: int
-    level_order: Ints
+    level_nodes: Ints
+    level_splits: Ints
     pending: Annotated[Any, PENDING]
     subsets: Ints
     subsets_size: int
@@ -202,14 +216,23 @@ class Workspace(Bundle):
     pool: Ints
     pool_size: int
     drawn_from: Ints
+    plain_columns: Ints
+    other_columns: Ints
+    lows: Ints  # This and the next four are by column of a batch.
+    highs: Ints
+    shifts: Ints
+    slot_ends: Ints
+    thresholds: Floats
     constant_until: Ints
     trial: Cut
     best: Cut
+    codes: Ints  # Swapped with the next whenever a better cut is found.
     best_codes: Ints
     spare_codes: Ints
     values: Floats
     tally: Floats
     cuts: Ints
+    bins: Ints
     gains: Floats
     few: Sample
     picked: Ints

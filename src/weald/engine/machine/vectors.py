@@ -102,8 +102,16 @@ class _Emitter:
         lane = self.signature.args[0].dtype
         return self.context.cast(self.builder, result, lane, self.signature.return_type)
 
+    def call(self, name: str, result: Any, arguments: list[Any]) -> Any:
+        form = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, form, name)
+        return self.builder.call(function, arguments)
+
+    def has_compress(self) -> bool:
+        return "+avx512f" in self.context.codegen().magic_tuple()[2]
+
     def bits(self, mask: Any) -> Any:
-        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(LANES)), _INT64)
+        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(mask.type.count)), _INT64)
 
 
 def _is_float(vector: Any) -> bool:
@@ -129,7 +137,8 @@ def _define_operators() -> None:
             _primitive(_pair, getattr(operator, spelling))(
                 lambda emit, a, b, llvm=llvm: emit.arithmetic(llvm, a, b)
             )
-    for python, sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    signs = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
+    for python, sign in signs.items():
         _primitive(lambda a, b: _pair(a, b, _MASK), getattr(operator, python))(
             lambda emit, a, b, sign=sign: emit.compare(sign, a, b)
         )
@@ -216,6 +225,43 @@ def lowest_bit(emit: _Emitter, bits: Any) -> Any:
 @_primitive(lambda bits: types.int64(types.int64))
 def bit_length(emit: _Emitter, bits: Any) -> Any:
     return emit.builder.sub(_INT64(64), emit.builder.ctlz(bits, cgutils.false_bit))
+
+
+@_primitive(lambda span, *_: types.none(span, types.int64, _MASK, VectorType(span.dtype)))
+def store_chosen(emit: _Emitter, span: Any, place: Any, mask: Any, vector: Any) -> Any:
+    """Write the chosen lanes one after another. The span's last element is scratch."""
+    builder, element = emit.builder, vector.type.element
+    if emit.has_compress():
+        # One register at a time, as LLVM's own splitting of this operation crashes.
+        width = LANES // 2 if _is_float(vector) else LANES
+        name = f"v{width}{element.intrinsic_name}"
+        for first in range(0, LANES, width):
+            part, chosen = (emit.shuffle(v, range(first, first + width)) for v in (vector, mask))
+            arguments = [part, chosen, part.type(ir.Undefined)]
+            part = emit.call(f"llvm.experimental.vector.compress.{name}", part.type, arguments)
+            count = builder.ctpop(emit.bits(chosen))
+            filled = emit.shuffle(first_lanes(emit, builder.trunc(count, _INT32)), range(width))
+            pointer = element_pointer(emit.context, builder, span, place, width)
+            arguments = [part, builder.bitcast(pointer, part.type.as_pointer()), _INT32(1), filled]
+            emit.call(f"llvm.masked.store.{name}.p0", ir.VoidType(), arguments)
+            place = builder.add(place, count)
+    else:
+        scratch, bits = builder.sub(builder.extract_value(span, 1), _INT64(1)), emit.bits(mask)
+        for lane in range(LANES):
+            is_chosen = builder.and_(builder.lshr(bits, _INT64(lane)), _INT64(1))
+            to = builder.add(scratch, builder.mul(builder.sub(place, scratch), is_chosen))
+            value = builder.extract_element(vector, _INT32(lane))
+            builder.store(value, element_pointer(emit.context, builder, span, to))
+            place = builder.add(place, is_chosen)
+    return emit.context.get_dummy_value()
+
+
+@_primitive(lambda span, index: types.none(span, types.int64))
+def prefetch(emit: _Emitter, span: Any, index: Any) -> Any:
+    place = emit.builder.gep(emit.builder.extract_value(span, 0), [index])
+    place = emit.builder.bitcast(place, cgutils.voidptr_t)
+    emit.call("llvm.prefetch.p0", ir.VoidType(), [place, _INT32(0), _INT32(3), _INT32(1)])
+    return emit.context.get_dummy_value()
 
 
 @_primitive(lambda vector: vector(vector))

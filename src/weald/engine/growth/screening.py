@@ -1,0 +1,150 @@
+"""Search a batch of plain numeric columns at once: the path that most nodes take.
+
+Trying columns one by one stalls on a chain of dependent, badly predicted branches. Here each step
+runs for the whole batch, whose cuts lie side by side in the tally and are scored in one call.
+Each kernel takes up to `count` columns from `first` on, and returns how many it took.
+"""
+
+from weald.engine.encoding import COARSE
+from weald.engine.growth.dense import LEFT_CODE, gather_codes, gather_sides
+from weald.engine.growth.search import code_range, keep_codes, lowest_cut
+from weald.engine.growth.tallies import FEW_ROWS, tally_every_row, tally_one_cut
+from weald.engine.growth.workspace import (
+    BATCH_CODES,
+    HIGHEST_CODE,
+    MISSING_UNSEEN,
+    MOST_BINS,
+    Workspace,
+)
+from weald.engine.jit import inline, lean_kernel
+from weald.engine.machine.spans import Ints, tail
+from weald.engine.machine.vectors import (
+    LANES,
+    count_lanes,
+    first_lanes,
+    greater,
+    lane_max,
+    lane_min,
+    lane_numbers,
+    lesser,
+    load,
+    prefetch,
+    select,
+    spread,
+    store,
+)
+
+_ROWS_IN_CACHE = 128
+
+
+@lean_kernel
+def screen_ranks(work: Workspace, first: int, count: int) -> int:
+    node, columns, codes = work.node, tail(work.plain_columns, first), work.codes
+    size, slot = node.size, 0
+    if size == 2 and work.min_weight == 0.0 and not work.rules.needs_positive_sums:
+        _part_two_rows(work, columns, count)
+        return count
+    is_scattered = size < work.columns.scattered_size
+    if size > FEW_ROWS:
+        most_codes = work.half if is_scattered else BATCH_CODES
+        most_cuts = min(work.max_bins, work.columns.top_code)
+        count = min(count, max(1, most_codes // size), MOST_BINS // most_cuts)
+    elif count * size > MOST_BINS:
+        count = MOST_BINS // size
+    if is_scattered:
+        _gather_by_row(work, columns, count)
+    else:
+        for index in range(count):
+            gather_codes(work, columns[index], tail(codes, index * size))
+    if size <= FEW_ROWS:
+        for index in range(count):
+            node.codes = tail(codes, slot)
+            lanes = select(first_lanes(size), load(codes, slot), 0)
+            lanes = select(
+                first_lanes(size - LANES), greater(load(codes, slot + LANES), lanes), lanes
+            )
+            tally_every_row(work, node, lane_max(lanes), slot)
+            slot += size
+            work.slot_ends[index], work.shifts[index] = slot, 0
+    else:
+        for index in range(count):
+            work.lows[index], work.highs[index] = code_range(tail(codes, index * size), size)
+        for index in range(count):
+            node.codes, low, high = tail(codes, index * size), work.lows[index], work.highs[index]
+            if low < high:
+                slot = work.tally_cuts(work, node, low, high, slot)
+            elif work.columns.kinds[columns[index]] != COARSE:
+                work.constant_until[columns[index]] = work.position + size
+            work.slot_ends[index], work.shifts[index] = slot, work.trial.shift
+    _keep_best(work, columns, count)
+    return count
+
+
+@inline
+def _gather_by_row(work: Workspace, columns: Ints, count: int) -> None:
+    by_row, width = work.columns.codes_by_row, work.columns.n_columns
+    rows, size = work.rows, work.node.size
+    for start in range(0, size, _ROWS_IN_CACHE):
+        end = min(size, start + _ROWS_IN_CACHE)
+        for place in range(end, min(size, end + _ROWS_IN_CACHE)):
+            prefetch(by_row, rows[place] * width)
+            prefetch(by_row, rows[place] * width + width - 1)
+        for index in range(count):
+            source, codes = tail(by_row, columns[index]), tail(work.codes, index * size)
+            for place in range(start, end):
+                codes[place] = source[rows[place] * width]
+
+
+@inline
+def _part_two_rows(work: Workspace, columns: Ints, count: int) -> None:
+    """Any column that varies splits two rows perfectly, so there is nothing to score."""
+    for index in range(count):
+        source = tail(work.columns.codes, columns[index] * work.columns.n_rows)
+        one, other = source[work.rows[0]], source[work.rows[1]]
+        if one != other:
+            store(work.codes, 0, select(lane_numbers() == 0, spread(one), other))
+            _keep(work, columns[index], 0, work.impurity, min(one, other), 0)
+            return
+
+
+@lean_kernel
+def screen_random_thresholds(work: Workspace, first: int, count: int) -> int:
+    node, columns = work.node, tail(work.plain_columns, first)
+    count = min(count, max(1, BATCH_CODES // node.size), MOST_BINS)
+    for index in range(count):
+        node.codes, work.trial.column = tail(work.codes, index * node.size), columns[index]
+        varies = gather_sides(work, columns[index])
+        work.constant_until[columns[index]] = 0 if varies else work.position + node.size
+        tally_one_cut(work, node, LEFT_CODE, index)
+        work.cuts[index], work.thresholds[index] = (
+            LEFT_CODE if varies else HIGHEST_CODE,
+            work.trial.threshold,
+        )
+        work.slot_ends[index] = index + 1
+    _keep_best(work, columns, count)
+    return count
+
+
+@inline
+def _keep_best(work: Workspace, columns: Ints, count: int) -> None:
+    n_cuts = work.slot_ends[count - 1]
+    gain = work.score_cuts(work, n_cuts)
+    if gain < 0.0 or gain <= work.best.score + work.tolerance:
+        return
+    gains, least, slots = work.gains, max(0.0, gain - work.tolerance), spread(n_cuts)
+    for slot in range(0, n_cuts, LANES):
+        slots = select(load(gains, slot) >= least, lesser(lane_numbers() + slot, slots), slots)
+    slot, index = lane_min(slots), 0
+    for place in range(0, count, LANES):
+        index += count_lanes((load(work.slot_ends, place) <= slot) & first_lanes(count - place))
+    code = lowest_cut(work, slot, min(work.slot_ends[index], slot + FEW_ROWS), gain)[0]
+    _keep(work, columns[index], index, gain, code, work.shifts[index])
+
+
+@inline
+def _keep(work: Workspace, column: int, index: int, gain: float, code: int, shift: int) -> None:
+    best = work.best
+    best.score, best.gain, best.code, best.shift = gain, gain, code, shift
+    best.column, best.threshold = column, work.thresholds[index]
+    best.missing, best.direction = MISSING_UNSEEN, 0
+    keep_codes(work, index * work.node.size)
