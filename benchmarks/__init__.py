@@ -1,0 +1,1 @@
+"""Time weald beside its peers. Run `python -m benchmarks --help`."""
