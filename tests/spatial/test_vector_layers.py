@@ -18,7 +18,7 @@ UTM_SCALE = 0.9996  # On the central meridian, where the test landscapes lie.
 def test_the_nearest_on_the_ground_is_not_the_nearest_in_degrees():
     layer = distance_layer([Point(1.5, 60), Point(0, 61), Point(-179.5, 0)], DEGREES)
     found = measure(layer, [Point(0, 60), Point(179.5, 0), None], DEGREES)
-    np.testing.assert_array_equal(np.round(found / 1000, 1), [83.7, 111.3, np.nan])
+    np.testing.assert_allclose(found / 1000, [83.7, 111.3, np.nan], atol=0.05)
 
 
 @pytest.mark.parametrize("count", [1, 8, 400])

@@ -22,6 +22,8 @@ from weald.spatial.layers import Layer, Recipe
 from weald.spatial.locations import Points
 
 _SHAPES_PER_TASK = 4096
+# Finer digits are round-off, and would pass for values that only a float64 forest keeps apart.
+_METRES = np.float32
 
 
 class DistanceLayer(Layer):
@@ -49,7 +51,7 @@ class DistanceLayer(Layer):
     def _from_points(self, points: Points) -> np.ndarray:
         outside = self._polygons.holders(points) < 0
         ground = points.ground if outside.all() else points.ground[outside]
-        lengths = np.zeros(len(points))
+        lengths = np.zeros(len(points), _METRES)
         lengths[outside] = self._chords.distances(ground, ground, np.arange(len(ground) + 1))
         # A point on a line may be a little off the chord that stands for it.
         close = np.flatnonzero((lengths > 0) & (lengths < 2 * CHORD_TOLERANCE))
@@ -63,7 +65,7 @@ class DistanceLayer(Layer):
         apart = np.ones(len(shapes), bool)
         for _, touching, _ in intersecting_pairs(shapes.in_crs(self.crs), self._parts, self.crs):
             apart[touching] = False
-        lengths = np.zeros(len(shapes))
+        lengths = np.zeros(len(shapes), _METRES)
 
         def measure(rows: np.ndarray) -> None:
             starts, ends, owners = chords_of(edges_of(shapes.geometries[rows]), shapes.crs)
