@@ -1,4 +1,4 @@
-"""The sizes past which weald refuses its input."""
+"""The sizes past which weald refuses its input. A file format's own limits stay with its writer."""
 
 from weald.errors import WealdError
 
@@ -8,6 +8,10 @@ MAX_CLASSES = 10_000
 MAX_CATEGORIES = 1_000_000
 MAX_TREES = 1_000_000
 MAX_MAP_CELLS = 10**12
+MAX_GRID_SIDE = 2**31 - 1
+MAX_POLYGON_CELLS = 50_000_000
+MAX_PROXIMITY_PAIRS = 2**32
+MAX_CONDITIONED_COLUMNS = 10_000
 MAX_MODEL_BYTES = 64 * 2**30
 
 

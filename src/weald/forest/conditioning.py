@@ -12,7 +12,6 @@ from weald.forest.schema import Schema
 _LEAST_ASSOCIATION = 0.2
 _BINS = 8
 _SAMPLED_ROWS = 4000
-_MOST_COLUMNS = 10_000
 _COLUMNS_PER_BAND = 64  # All pairs of bins at once would take gigabytes.
 _MOST_CUTS = 63
 # A full-depth tree would leave each row alone in its cell, with nothing to swap with.
@@ -27,7 +26,9 @@ def associated_columns(matrix: Any, schema: Schema) -> np.ndarray:
     from scipy import sparse
 
     n_columns, remedy = matrix.shape[1], "Use kind='oob', or select variables first."
-    limits.refuse_above(_MOST_COLUMNS, n_columns, "variables to condition on", remedy)
+    limits.refuse_above(
+        limits.MAX_CONDITIONED_COLUMNS, n_columns, "variables to condition on", remedy
+    )
     sample = _dense(matrix[:: -(-matrix.shape[0] // _SAMPLED_ROWS)])
     bins = list(map(_bin_numbers, sample.T, schema.levels))
     sizes = np.array([numbers.max() + 1 for numbers in bins])

@@ -12,12 +12,10 @@ from weald.engine.threads import parallel_map
 from weald.errors import WealdError
 from weald.forest.forest import Forest
 
-_MOST_PAIRS = 2**32
-
 
 def proximity(forest: Forest, matrix: Any, others: Any, threads: int) -> np.ndarray:
     n_pairs, remedy = matrix.shape[0] * others.shape[0], "Pass fewer rows, or ask for neighbors."
-    limits.refuse_above(_MOST_PAIRS, n_pairs, "pairs of rows", remedy)
+    limits.refuse_above(limits.MAX_PROXIMITY_PAIRS, n_pairs, "pairs of rows", remedy)
     shares = np.zeros((matrix.shape[0], others.shape[0]))
     _compare(proximities, forest, matrix, others, threads, shares)
     return shares

@@ -16,7 +16,6 @@ from weald.spatial.geometry.ragged import expand
 from weald.spatial.geometry.shapes import Shapes, cleaned
 from weald.spatial.grids import Grid
 
-MAX_POLYGON_CELLS = 50_000_000
 # A centre on the border of two polygons goes to one of them, by being tested a little aside.
 _NUDGE = 1e-7
 
@@ -57,11 +56,12 @@ def _cells_of(polygons: np.ndarray, grid: Grid) -> np.ndarray:
     polygons = shapely.transform(polygons, lambda xy: np.column_stack(grid.locate(*xy.T)[::-1]))
     cells = max(shapely.area(polygons).sum(), shapely.length(polygons).sum() / 8)
     remedy = "Give a larger --cell-size, or use --polygons summary."
-    limits.refuse_above(MAX_POLYGON_CELLS, int(cells), "cells in the polygons", remedy)
+    limits.refuse_above(limits.MAX_POLYGON_CELLS, int(cells), "cells in the polygons", remedy)
     shapely.prepare(polygons)
     left, top, right, bottom = map(math.floor, shapely.total_bounds(polygons))
     window = Window(top, left, bottom + 1 - top, right + 1 - left)
-    limits.refuse_above(2**31, max(window.height, window.width), "cells along one side", remedy)
+    side = max(window.height, window.width)
+    limits.refuse_above(limits.MAX_GRID_SIDE, side, "cells along one side", remedy)
     lattice = Grid(None, (1, 0, 0, 0, 1, 0), 1, 1).cropped(window)
     found = []
     for batch in batches(polygons, lattice):

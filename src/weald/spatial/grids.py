@@ -19,7 +19,6 @@ Bounds = tuple[float, float, float, float]
 # A position within this share of a cell from a centre or an edge is on it. Otherwise rounding in
 # a coordinate's last digit would decide which cell is under a point.
 SNAP = 1e-6
-_MOST_SIDE = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -190,7 +189,8 @@ def _check_size(grid: Grid) -> None:
         raise WealdError("The bounds hold no cell's centre. Give them in the units of the grid.")
     remedy = "Give a larger --cell-size or smaller --bounds, in the units of the grid's CRS."
     limits.refuse_above(limits.MAX_MAP_CELLS, grid.cells, "cells in the map", remedy)
-    limits.refuse_above(_MOST_SIDE, max(grid.width, grid.height), "cells along one side", remedy)
+    side = max(grid.width, grid.height)
+    limits.refuse_above(limits.MAX_GRID_SIDE, side, "cells along one side", remedy)
 
 
 def _coarsest(grids: list[Grid]) -> Grid:
