@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -6,7 +8,8 @@ import pytest
 import shapely
 
 import weald
-from weald import WealdError, WealdWarning
+from weald import WealdError, WealdWarning, progress
+from weald.data.writing import write_features
 
 
 @pytest.fixture
@@ -141,3 +144,39 @@ def test_an_overlay_gives_the_field_of_the_polygon_at_the_location(site):
     zones = gpd.GeoDataFrame({"zone": ["west", "east"]}, geometry=halves, crs=32631)
     found = site.train(rasters=None, overlays={"zone": zones}).predict_features(site.centres())
     assert found.zone.tolist() == np.where(site.columns.ravel() < 15, "west", "east").tolist()
+
+
+@pytest.mark.parametrize("name", ["sites.csv", "sites.parquet", "sites.gpkg", "sites.shp"])
+def test_progress_counts_the_whole_file_from_its_first_batch(site, monkeypatch, name):
+    model, steps = site.train(), {}
+    write_features(site.centres(), site.folder / name)
+    monkeypatch.setattr("weald.analysis.feature_prediction._BATCH_ROWS", 64)
+
+    def listen(label, total):
+        return nullcontext(steps.setdefault((label, total), []).append)
+
+    with progress.listening(listen):
+        model.predict_features(site.folder / name, site.folder / "out.csv", crs="EPSG:32631")
+    assert (max(steps["Predicting", 900]), sum(steps["Predicting", 900])) == (64, 900)
+
+
+def test_predictions_can_join_a_geopackage_that_the_model_reads(site):
+    package = site.folder / "project.gpkg"
+    gpd.read_file(site.road).to_file(package, layer="roads")
+    site.train(out=site.folder / "run", distances=package)
+    model = weald.load(site.folder / "run" / "model.weald")
+    expected = model.predict_features(site.plots())
+    for _ in range(2):
+        model.predict_features(site.plots(), f"{package}::results", overwrite=True)
+    assert (
+        gpd.read_file(package, layer="results")["project"].tolist() == expected["project"].tolist()
+    )
+    with pytest.raises(WealdError, match="would replace the input"):
+        model.predict_features(site.plots(), f"{package}::roads", overwrite=True)
+
+
+def test_distances_that_differ_by_round_off_leave_the_forest_in_float32(site):
+    wells = site.centres().iloc[[0, 465]]
+    model = site.train(data=site.centres(), distances={"wells": wells})
+    assert not model.forest.needs_float64
+    assert model.trained_features["wells"][3 * 30 + 4] == pytest.approx(50 / 0.9996, abs=0.01)

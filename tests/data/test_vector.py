@@ -85,7 +85,7 @@ def test_missing_parts_of_a_shapefile(tmp_path, plots):
     path.with_suffix(".prj").unlink()
     assert read_features(path).crs is None
     assert read_features(path, crs="EPSG:4269").crs == 4269
-    with pytest.raises(WealdError, match="not a known coordinate"):
+    with pytest.raises(WealdError, match="not a known CRS"):
         read_features(path, crs="EPSG:1")
     path.with_suffix(".dbf").unlink()
     with pytest.raises(WealdError, match=r"lacks its \.dbf"):

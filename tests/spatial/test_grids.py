@@ -107,7 +107,7 @@ def test_names_and_missing_crs(tmp_path):
     with pytest.raises(WealdError, match=r"No CRS is declared for .*bare\.tif.*--crs"):
         choose_grid([placed, bare])
     nowhere = geopandas.GeoSeries([shapely.Point(WEST + 1, NORTH - 1)])
-    with pytest.raises(WealdError, match="No CRS is declared for the features"):
+    with pytest.raises(WealdError, match="No CRS is declared for the table"):
         extract([placed], nowhere)
     assert extract([bare], nowhere).columns["bare"] == 1
 

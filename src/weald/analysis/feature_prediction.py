@@ -1,12 +1,14 @@
 """Predict the rows of a table or a vector layer, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from weald import progress
 from weald.analysis import output_columns
 from weald.analysis.constants import constant_columns
 from weald.analysis.fields import check_kind, refuse_infinity
@@ -19,12 +21,13 @@ from weald.analysis.summary import PredictionSummary, batch_figures
 from weald.analysis.supply import Supply
 from weald.data.columns import as_numbers, find_column
 from weald.data.features import iter_features
-from weald.data.sources import describe_source, source_name
+from weald.data.formats.batches import rows_for_width
+from weald.data.frames import bare
+from weald.data.sources import describe_source
 from weald.errors import WealdError
 from weald.spatial.extraction import check_layers
 
 _BATCH_ROWS = 250_000
-_BATCH_VALUES = 2**24
 
 
 class FeaturePrediction:
@@ -43,16 +46,23 @@ class FeaturePrediction:
         self._overlap_errors: list[WealdError | None] = []
         self.summary = PredictionSummary("rows", supply.origins(), model.ranges)
 
-    def __iter__(self) -> Iterator[pd.DataFrame]:
+    def __iter__(self) -> Generator[pd.DataFrame]:
         fields = self._supply.fields
         width = len(self._levels) + len(self._predictor.class_names)
-        for batch in iter_features(
+        batches = iter_features(
             self._source,
             **reading_options(self._options, self._source),
             text_columns=[column for name, column in fields.items() if self._is_text(name)],
-            batch_rows=min(_BATCH_ROWS, max(1, _BATCH_VALUES // width)),
-        ):
-            yield self._predict(batch)
+            batch_rows=min(_BATCH_ROWS, rows_for_width(width)),
+        )
+        with closing(batches):
+            with progress.step("Reading"):
+                batch: pd.DataFrame | None = next(batches)
+            assert batch is not None
+            with progress.step("Predicting", batch.attrs["total_rows"]) as advance:
+                while batch is not None:
+                    yield self._predict(batch, advance)
+                    batch = next(batches, None)
         # Part of a large input may well lie beside the layers, but not all of it.
         if self._overlap_errors and all(self._overlap_errors):
             raise self._overlap_errors[0]  # type: ignore[misc]
@@ -62,8 +72,8 @@ class FeaturePrediction:
         is_vector = name not in self._levels
         return is_vector or not all(level.isdigit() for level in self._levels[name] or ())
 
-    def _predict(self, batch: pd.DataFrame) -> pd.DataFrame:
-        columns = {name: self._field(batch, name) for name in self._supply.fields}
+    def _predict(self, batch: pd.DataFrame, advance: progress.Advance) -> pd.DataFrame:
+        columns = self._fields(batch)
         self._check_layers(batch)
         measured = measure(self._supply.layers, batch, self._model.nodata, self._threads)
         columns |= measured.columns
@@ -71,8 +81,8 @@ class FeaturePrediction:
         if not kept.all():
             columns = {name: column[kept] for name, column in columns.items()}
         matrix, new = self._predictor.encode(columns | self._constants, int(kept.sum()))
-        label = f"Predicting rows {self.summary.total + 1:,} to {self.summary.total + len(batch):,}"
-        results = result_table(self._predictor, matrix, new, self._threads, label)
+        advance(len(batch) - len(matrix))
+        results = result_table(self._predictor, matrix, new, self._threads, advance)
 
         applicable = results.get(output_columns.APPLICABLE)
         self.summary.add(batch_figures(self._model.ranges, matrix, new, applicable))
@@ -87,6 +97,23 @@ class FeaturePrediction:
         added = pd.concat([variables, spread(results, kept)], axis=1)
         table, self.summary.renamed = with_columns(batch, added)
         return table
+
+    def _fields(self, batch: pd.DataFrame) -> dict[str, Any]:
+        """Finite numbers under their own name need no more checks, which a wide table notices."""
+        plain, dates, columns = bare(batch), self._model.dates or (), {}
+        for name, column in self._supply.fields.items():
+            wants_numbers = self._levels.get(name, ()) is None and name not in dates
+            if (
+                wants_numbers
+                and column in plain
+                and (values := plain[column].array).dtype.kind in "biuf"
+            ):
+                numbers = values.to_numpy(np.float64, na_value=np.nan)
+                if not np.isinf(numbers).any():
+                    columns[name] = numbers
+                    continue
+            columns[name] = self._field(batch, name)
+        return columns
 
     def _field(self, batch: pd.DataFrame, name: str) -> pd.Series:
         try:
@@ -105,16 +132,16 @@ class FeaturePrediction:
         return numbers
 
     def _check_layers(self, batch: pd.DataFrame) -> None:
-        layers, label = self._supply.layers, source_name(self._source)
+        layers = self._supply.layers
         if not layers:
             return
         name = layers[0].variables[0]
         remedy = f"If it holds their values already, say so as in --match {name}=COLUMN."
         geometries = require_locations(batch, self._source, remedy)
-        check_layers(layers, geometries, label, overlap=False)
+        check_layers(layers, geometries, self._source, overlap=False)
         if all(self._overlap_errors):
             try:
-                check_layers(layers, geometries, label)
+                check_layers(layers, geometries, self._source)
                 self._overlap_errors.append(None)
             except WealdError as error:
                 self._overlap_errors.append(error)

@@ -44,6 +44,10 @@ def check_crs_names(options: InputOptions, known: Iterable[str]) -> None:
 def recipe_for(request: LayerRequest, options: InputOptions) -> Recipe:
     source, part = existing_source(request.source) if is_path(request.source) else (None, None)
     is_vector = request.kind != "raster"
+    if is_vector and source is not None and part is None:
+        from weald.data.formats.vector import only_layer
+
+        part = only_layer(source)  # Named, it is still found once the file has gained others.
     recipe = Recipe(
         kind=request.kind,
         name=request.name,

@@ -83,7 +83,7 @@ def open_inputs(source: Any, reading: InputOptions, options: VariableOptions) ->
         for part in narrowed(layer, {*layer.variables} - excluded_bands, in_memory.get(layer.name))
     ]
     if layers:
-        check_layers(layers, require_locations(table, source), source_name(source))
+        check_layers(layers, require_locations(table, source), source)
     task = options.task or ("classification" if options.target in options.categorical else None)
     target = read_target(table, options.target, task, source)
     variables = [name for layer in layers for name in layer.variables]

@@ -5,30 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weald import progress
 from weald.analysis import output_columns as names
 from weald.analysis.predictor import NewCategories, Predictor, Results
+from weald.progress import Advance
 
 _NULLABLE = {"b": "boolean", "i": "Int64", "u": "UInt64"}
 
 
 def result_table(
-    predictor: Predictor,
-    matrix: np.ndarray,
-    new: NewCategories,
-    threads: int,
-    label: str = "Predicting",
+    predictor: Predictor, matrix: np.ndarray, new: NewCategories, threads: int, advance: Advance
 ) -> pd.DataFrame:
     """The result columns for the rows of `matrix`."""
     parts, step = [], predictor.batch_rows * threads
-    with progress.step(label, len(matrix)) as advance:
-        for start in range(0, max(len(matrix), 1), step):
-            rows = slice(start, start + step)
-            unseen = {name: mask[rows] for name, mask in new.items()}
-            parts.append(
-                _columns(predictor, predictor.predict(matrix[rows], unseen, threads, True))
-            )
-            advance(len(parts[-1]))
+    for start in range(0, max(len(matrix), 1), step):
+        rows = slice(start, start + step)
+        unseen = {name: mask[rows] for name, mask in new.items()}
+        parts.append(_columns(predictor, predictor.predict(matrix[rows], unseen, threads, True)))
+        advance(len(parts[-1]))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -57,7 +50,8 @@ def with_columns(table: pd.DataFrame, added: pd.DataFrame) -> tuple[pd.DataFrame
             taken.add(kept.casefold())
             renamed[name] = kept
     geometry = getattr(table, "active_geometry_name", None)
-    joined = pd.concat([table.rename(columns=renamed), added.set_axis(table.index)], axis=1)
+    own = table.rename(columns=renamed) if renamed else table
+    joined = pd.concat([own, added.set_axis(table.index)], axis=1)
     if geometry is not None:
         joined = joined.set_geometry(renamed.get(geometry, geometry))
     joined.attrs = table.attrs

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from weald import progress
 from weald.analysis import output_columns
 from weald.analysis.diagnostics.assessment import assess
 from weald.analysis.diagnostics.training_set import TrainingSet
@@ -202,7 +203,8 @@ def _row_results(
         results[name] = results[name].fillna(0).astype(np.int32)
     if predictor.has_extras or (predictable & ~usable).any():
         matrix, new = predictor.encode(dict(values[predictable].items()), int(predictable.sum()))
-        predicted = spread(result_table(predictor, matrix, new, threads), predictable)
+        with progress.step("Predicting", len(matrix)) as advance:
+            predicted = spread(result_table(predictor, matrix, new, threads, advance), predictable)
         results = results.assign(
             **predicted.drop(columns=output_columns.PRED_PROB, errors="ignore")
         )

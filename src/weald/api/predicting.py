@@ -3,11 +3,11 @@
 import os
 import tempfile
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from weald import progress
 from weald.analysis.inputs import check_crs_names
 from weald.analysis.options import Extras, GridOptions, InputOptions
 from weald.analysis.predictor import Predictor
@@ -67,10 +67,9 @@ def predict_features(
     else:
         check_target(out)
         request.check([out], supply, data)
-        with progress.step("Predicting features") as advance, FeatureWriter(out) as writer:
-            for batch in batches:
+        with FeatureWriter(out) as writer, closing(iter(batches)) as stream:
+            for batch in stream:
                 writer.write(batch)
-                advance(len(batch))
         notes, summary.files = writer.notes, [os.fspath(out)]
     warn([*renaming_notes(summary.renamed), *notes, *summary.cautions()])
     return table, summary

@@ -1,7 +1,7 @@
 """The one reader behind every command: any table or vector file, or a table in memory."""
 
 import csv
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from weald import limits
 from weald.data.formats.batches import Batch, Request
 from weald.data.frames import from_memory, to_frame
 from weald.data.locations import Locator
@@ -62,10 +61,11 @@ def iter_features(
     encoding: str | None = None,
     text_columns: Collection[str] = (),
     batch_rows: int | None = 250_000,
-) -> Iterator[pd.DataFrame]:
+) -> Generator[pd.DataFrame]:
     """Like `read_features`, in at least one batch of at most `batch_rows` rows.
 
-    Every batch has the types of a whole read. Wide files come in shorter batches.
+    Every batch has the types of a whole read. Wide files come in shorter batches. A batch's
+    `attrs` hold its `first_row`, and the input's `total_rows` where the format tells them.
     """
     label = describe_source(source)
     locator = Locator(label, source_name(source), xy, crs, force_crs)
@@ -74,18 +74,20 @@ def iter_features(
         step = batch_rows or max(len(whole), 1)
         for start in range(0, max(len(whole), 1), step):
             frame = whole.iloc[start : start + step]
-            frame.attrs["first_row"] = start
+            frame.attrs.update(first_row=start, total_rows=len(whole))
             yield frame
         return
     start = 0
-    for batch in _read(Request(*existing_source(source), encoding, text_columns, batch_rows)):
+    request = Request(*existing_source(source), encoding, text_columns, batch_rows)
+    for batch in _read(request):
+        request.check_size(batch.fields.num_rows)
         frame = to_frame(batch.fields, label)
         if batch.geometries is not None and frame.columns.empty:
             frame = pd.DataFrame(index=pd.RangeIndex(len(batch.geometries)))
-        frame.attrs = {"first_row": start, "identifiers": batch.identifiers}
+        frame.attrs.update(
+            first_row=start, total_rows=batch.total_rows, identifiers=batch.identifiers
+        )
         start += len(frame)
-        if batch_rows is None:
-            limits.refuse_above(limits.MAX_ROWS, start, f"rows in {label}", "Take a sample.")
         yield locator.locate(frame, batch.geometries, batch.crs)
 
 

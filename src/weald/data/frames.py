@@ -1,6 +1,7 @@
 """Between Arrow tables and pandas frames, with no value changed either way."""
 
 import sys
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -16,6 +17,11 @@ def is_located(frame: Any) -> bool:
     geopandas = sys.modules.get("geopandas")
     located = geopandas is not None and isinstance(frame, geopandas.GeoDataFrame)
     return located and frame.active_geometry_name in frame.columns
+
+
+def bare(frame: pd.DataFrame) -> pd.DataFrame:
+    """A view without `attrs`, which pandas copies deeply for each column that is taken."""
+    return pd.DataFrame(frame, copy=False)
 
 
 def to_frame(table: pa.Table, source: str) -> pd.DataFrame:
@@ -37,6 +43,7 @@ def _simplified(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
+@lru_cache(maxsize=256)
 def _pandas_type(kind: pa.DataType) -> Any:
     """Integers and booleans are always nullable, so that a blank changes no batch's type."""
     if pa.types.is_integer(kind):

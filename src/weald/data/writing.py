@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from weald import progress
 from weald.data.formats.batches import Output
-from weald.data.frames import is_located, to_arrow
+from weald.data.frames import bare, is_located, to_arrow
 from weald.data.sources import split_source
 from weald.data.text.layout import refuse_repeated
 from weald.errors import WealdError
@@ -118,7 +119,7 @@ class FeatureWriter:
                 "columns with --xy, or write a .csv, .xlsx or .parquet file."
             )
         columns = {}
-        for name, (label, column) in zip(names, frame.items(), strict=True):
+        for name, (label, column) in zip(names, bare(frame).items(), strict=True):
             if label != shapes:
                 columns[name] = to_arrow(column)
             elif not self._has_coordinate_columns(frame):
@@ -180,7 +181,8 @@ class FeatureWriter:
         module = import_module(f"weald.data.formats.{module_name}")
         if self._suffix == ".gpkg":
             module.copy_geopackage(self._path, self._draft)
-        getattr(module, function)(output, self._draft)
+        with progress.step("Writing"):
+            getattr(module, function)(output, self._draft)
 
 
 def _wider(known: pa.DataType | None, kind: pa.DataType) -> pa.DataType:

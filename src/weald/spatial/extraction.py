@@ -10,6 +10,7 @@ import numpy as np
 from weald import progress
 from weald.data.crs import check_declared, crs_name, to_wkt
 from weald.data.rasters.raster import Band
+from weald.data.sources import describe_source, source_name
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.spatial.grids import Grid, describe_extent, shared_window
@@ -86,7 +87,7 @@ def extract_tile(layers: Sequence[Layer], tile: Tile, skip_nodata: bool = True) 
 def check_layers(
     layers: Sequence[Layer],
     geometries: Any = None,
-    label: str = "the features",
+    source: Any = None,
     overlap: bool = True,
 ) -> None:
     """Refuse clashing names, a missing CRS, and a layer that lies apart from all `geometries`."""
@@ -99,12 +100,12 @@ def check_layers(
     if geometries is None or not layers:
         check_declared(inputs)
         return
-    check_declared([(label, to_wkt(geometries.crs)), *inputs])
+    check_declared([(describe_source(source), to_wkt(geometries.crs)), *inputs])
     if overlap:
-        _check_overlap(layers, geometries, label)
+        _check_overlap(layers, geometries, source)
 
 
-def _check_overlap(layers: Sequence[Layer], geometries: Any, label: str) -> None:
+def _check_overlap(layers: Sequence[Layer], geometries: Any, source: Any) -> None:
     from weald.spatial.geometry.shapes import outline_sample
 
     points = outline_sample(geometries)
@@ -112,7 +113,7 @@ def _check_overlap(layers: Sequence[Layer], geometries: Any, label: str) -> None
         return
     x, y = points.coordinates(points.crs)
     extent = describe_extent((x.min(), y.min(), x.max(), y.max()), points.crs)
-    name = "NAME" if " " in label else label
+    label, name = describe_source(source), source_name(source)
     if (
         any(layer.recipe.kind == "distance" for layer in layers)
         and np.isnan(points.ground).any(1).all()

@@ -7,10 +7,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from weald import limits
 from weald.data.text.cells import name_key
 from weald.errors import WealdError
 
 MAX_BATCH_CELLS = 8_000_000
+# Each column of a batch has a fixed cost, so a very wide table may take more cells.
+_WIDE_BATCH_ROWS, _WIDE_BATCH_CELLS = 4096, 24_000_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,14 @@ class Request:
     def rows_per_batch(self, columns: int) -> int | None:
         if self.batch_rows is None:
             return None
-        return max(1, min(self.batch_rows, MAX_BATCH_CELLS // max(columns, 1)))
+        return min(self.batch_rows, rows_for_width(columns))
+
+    def check_size(self, rows: int, columns: int = 0) -> None:
+        """For a format that states its size, before it is read. Any number of rows can stream."""
+        remedy = "Take a sample of them."
+        limits.refuse_above(limits.MAX_COLUMNS, columns, f"columns in {self.source}", remedy)
+        if self.batch_rows is None:
+            limits.refuse_above(limits.MAX_ROWS, rows, f"rows in {self.source}", remedy)
 
     def choose_part(self, names: list[str], likely: list[str], kind: str) -> str:
         """The layer or sheet that was asked for, or else the only likely one."""
@@ -59,6 +69,8 @@ class Batch:
     geometries: Any = None
     crs: Any = None
     identifiers: tuple[str, ...] = ()
+    total_rows: int | None = None
+    """Of the whole input, where that is known."""
 
 
 @dataclass
@@ -74,6 +86,12 @@ class Output:
     geometry_types: set[str] = field(default_factory=set)
     crs: Any = None
     notes: list[str] = field(default_factory=list)
+
+
+def rows_for_width(columns: int) -> int:
+    """The most rows in a batch of this many columns."""
+    columns = max(columns, 1)
+    return max(1, MAX_BATCH_CELLS // columns, min(_WIDE_BATCH_ROWS, _WIDE_BATCH_CELLS // columns))
 
 
 def regroup(

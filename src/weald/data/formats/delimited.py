@@ -49,7 +49,7 @@ def read(request: Request) -> Iterator[Batch]:
         dialect = _find_dialect(request, encoding)
         text = partial(_text_tables, request, dialect)
         mark = _USUAL_DECIMAL_MARK.get(dialect.separator)
-        yield from map(Batch, typed_tables(text, dialect.names, request.text_columns, mark, source))
+        yield from typed_tables(text, dialect.names, request.text_columns, mark, source)
     except UnicodeError as error:
         raise wrong_encoding(source, encoding) from error
 

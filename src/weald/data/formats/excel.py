@@ -43,10 +43,11 @@ def read(request: Request) -> Iterator[Batch]:
         for at in range(len(names))
     ]
     text = pa.table(columns, names)
-    (table,) = typed_tables(lambda: iter([text]), names, request.text_columns, ".", request.source)
+    (whole,) = typed_tables(lambda: iter([text]), names, request.text_columns, ".", request.source)
+    table = whole.fields
     step = request.rows_per_batch(len(names)) or max(table.num_rows, 1)
     for start in range(0, max(table.num_rows, 1), step):
-        yield Batch(table.slice(start, step))
+        yield Batch(table.slice(start, step), total_rows=table.num_rows)
 
 
 def _choose_sheet(book: CalamineWorkbook, request: Request) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,14 @@ def read(request: Request) -> Iterator[Batch]:
     with pq.ParquetFile(request.path, pre_buffer=False, buffer_size=2**16 * streaming) as file:
         schema = file.schema_arrow
         geo = json.loads((schema.metadata or {}).get(b"geo", "{}"))
-        rows = request.rows_per_batch(len(schema))
+        total, rows = file.metadata.num_rows, request.rows_per_batch(len(schema))
+        request.check_size(total, len(schema))
         tables = [file.read()] if rows is None else regroup(file.iter_batches(rows), schema, rows)
+        unnamed_index = [name for name in schema.names if name.startswith("__index_level_")]
+        is_located = geo.get("primary_column") in schema.names
         for table in tables:
-            unnamed_index = [name for name in schema.names if name.startswith("__index_level_")]
             table = table.drop_columns(unnamed_index)
-            yield (
-                _located(table, geo) if geo.get("primary_column") in schema.names else Batch(table)
-            )
+            yield replace(_located(table, geo) if is_located else Batch(table), total_rows=total)
 
 
 def _located(table: pa.Table, geo: dict[str, Any]) -> Batch:

@@ -38,6 +38,17 @@ def read(request: Request) -> Iterator[Batch]:
         raise wrong_encoding(request.source, request.encoding or "UTF-8") from error
 
 
+def only_layer(path: Path) -> str | None:
+    """The name of a GeoPackage's one layer of features. None for any other file."""
+    if path.suffix.lower() != ".gpkg":
+        return None
+    try:
+        with reading_settings(), gdal_path(path.resolve()) as safe_path:
+            return _choose_layer(safe_path, Request(path))[1]
+    except (DataSourceError, WealdError):  # Reading it will say what is wrong.
+        return None
+
+
 def _datasets(path: Path, request: Request) -> list[str]:
     """GDAL's names for the file, or for the vector files in an archive or a folder."""
     suffix = path.suffix.lower()
@@ -75,6 +86,9 @@ def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
         info = {} if is_json or is_dbf else pyogrio.read_info(dataset, layer=layer)
         own_id = _meaningful_id(dataset, layer, info)
         encoding = _dbf_encoding(dataset, layer, request) if is_dbf else None
+        counted = pyogrio.read_info(dataset, layer=layer, encoding=encoding) if is_dbf else info
+        total = max(counted.get("features", 0), 0) or None
+        request.check_size(total or 0)
         time_types = _time_types(dataset, layer, info)
     options = {"layer": layer, "encoding": encoding, "return_fids": bool(own_id)}
     with pyogrio.open_arrow(dataset, use_pyarrow=True, **options) as (meta, reader):
@@ -92,7 +106,8 @@ def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
             for name, kind in time_types.items():
                 at = table.column_names.index(name)
                 table = table.set_column(at, name, table[name].cast(kind))
-            yield Batch(table, shapes, _declared_crs(meta["crs"]), (own_id,) if own_id else ())
+            identifiers = (own_id,) if own_id else ()
+            yield Batch(table, shapes, _declared_crs(meta["crs"]), identifiers, total)
             start += table.num_rows
 
 

@@ -5,6 +5,7 @@ from itertools import chain
 
 import pyarrow as pa
 
+from weald.data.formats.batches import Batch
 from weald.data.text.cells import name_key
 from weald.data.text.inference import Cells, Survey, choose_types
 from weald.data.text.layout import drop_empty_rows, refuse_totals_row
@@ -17,7 +18,7 @@ def typed_tables(
     text_columns: Collection[str],
     usual_mark: str | None,
     source: str,
-) -> Iterator[pa.Table]:
+) -> Iterator[Batch]:
     """Yield each batch with the types that suit the whole file.
 
     `read_text` yields at least one batch. Where it yields more, it is called a second time.
@@ -26,9 +27,9 @@ def typed_tables(
     surveys = [Survey(name, set()) if name_key(name) in as_text else Survey(name) for name in names]
     threads = resolve_threads(None)
 
-    batches = 0
+    batches = rows = 0
     for text in map(drop_empty_rows, read_text()):
-        batches += 1
+        batches, rows = batches + 1, rows + text.num_rows
         cells = _cells(text)
         pairs = list(zip(surveys, cells, strict=True))
         parallel_map(lambda pair: pair[0].add(pair[1]), pairs, threads)
@@ -37,13 +38,13 @@ def typed_tables(
     kept = [at for at, survey in enumerate(surveys) if survey.name or not survey.is_blank]
     labels = [names[at] or unused_name(f"column_{at + 1}", names) for at in kept]
 
-    def convert(cells: list[Cells]) -> pa.Table:
+    def convert(cells: list[Cells]) -> Batch:
         columns = parallel_map(lambda at: cells[at].convert(*types[at]), kept, threads)
-        return pa.table(list(columns), labels)
+        return Batch(pa.table(list(columns), labels), total_rows=rows)
 
     whole = convert(cells) if batches == 1 else None
     if whole is not None:
-        refuse_totals_row(text, whole, source)
+        refuse_totals_row(text, whole.fields, source)
     del text, cells, pairs
     if whole is not None:
         yield whole
