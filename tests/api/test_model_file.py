@@ -2,6 +2,8 @@ import copy
 import json
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 import rioxarray
 
@@ -44,6 +46,23 @@ def test_the_file_holds_only_what_was_asked_for_and_says_so(site, tmp_path, aske
     lines = weald.load(tmp_path / "model.weald").describe().splitlines()
     held = [line.split()[2] for line in lines if line.startswith(("Training ro", "Training res"))]
     assert held == ["yes," if asked else "no"] * 2
+
+
+@pytest.mark.parametrize("xy", ["lon,lat", None])
+def test_the_file_quotes_no_row_but_for_the_ends_of_ranges(tmp_path, xy):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(40, 50, (200, 4)), columns=["lon", "lat", "rain", "crop"])
+    model = weald.train(table, "crop", tmp_path, xy=xy, crs=4326, trees=10, holdout=0)
+    content = (tmp_path / "model.weald").read_bytes()
+    for name, column in table.items():
+        quoted = {
+            v
+            for v in column
+            if repr(v)[:9].encode() in content or np.float64(v).tobytes() in content
+        }
+        assert quoted == ({column.min(), column.max()} if name in model.variables else set())
+    told = next(line for line in model.describe().splitlines() if line.startswith("Locations"))
+    assert told.endswith(" no") if xy else "lon and lat" in told
 
 
 def places(value, depth=4):

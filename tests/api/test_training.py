@@ -5,9 +5,12 @@ import numpy as np
 import pandas as pd
 import pyogrio
 import pytest
+import shapely
 
 import weald
 from weald import WealdError
+from weald.analysis.diagnostics.wording import span
+from weald.report.model_tables import prediction_ranges
 
 
 def contents(folder):
@@ -142,3 +145,63 @@ def test_a_mistake_is_named_and_writes_nothing(farms, tmp_path, options, message
     with pytest.raises(WealdError, match=message):
         weald.train(farms, "harvest", tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+def test_dates_are_shown_as_dates(farms, tmp_path):
+    days = pd.date_range("2040-01-02", periods=300)
+    table = farms.assign(
+        sown=days, harvest=np.arange(300) / 7, rain=farms.rain - 1e-5 - farms.rain.min()
+    )
+    model = weald.train(table, "harvest", tmp_path, trees=5, holdout=0)
+    ranges = pd.read_csv(tmp_path / "tables" / "ranges.csv", index_col="variable")
+    assert ranges.loc["sown", ["min", "max"]].tolist() == ["2040-01-02", "2040-10-27"]
+    assert float(ranges.loc["rain", "min"]) == pytest.approx(-1e-5)
+    model.predict_features(table[1:-1])
+    shown = prediction_ranges(model.last_prediction.ranges, "rows").rows[-1]
+    assert shown[:3] == ["sown", "2040-01-02 to 2040-10-27", "2040-01-03 to 2040-10-26"]
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert ">2040-01-08</text>" in page and "billion" not in page
+    assert span(0, 5400, is_date=True) == "1970-01-01 to 1970-01-01 01:30"
+
+
+def test_a_date_from_an_overlay_can_be_set(site):
+    halves = [shapely.box(x, 4_999_700, x + 150, 5_000_000) for x in (500_000, 500_150)]
+    felled = {"felled": pd.to_datetime(["2001-01-01", "2005-06-01"])}
+    zones = gpd.GeoDataFrame(felled, geometry=halves, crs="EPSG:32631")
+    model = site.train("depth", rasters=None, overlays={"felled": zones})
+    western = model.predict_features(site.centres()[:1])["PREDICTED"].item()
+    scenario = model.predict_features(site.centres(), constants="felled=2001-01-01")
+    assert (scenario["PREDICTED"] == western).all()
+
+
+@pytest.fixture
+def stands(site):
+    plots = site.plots()[:40].assign(number=range(40), label=[f"stand {n}" for n in range(40)])
+    return plots.set_geometry(plots.buffer(12))
+
+
+def test_few_polygons_are_cross_validated_as_summaries_too(site, stands):
+    model = site.train("depth", data=stands)
+    assert model.diagnostics.validation["rows"] == 40
+    assert model.trained_features["trained_features"].all()
+
+
+def test_equal_spatial_and_validation_scores_are_explained(site, stands):
+    model = site.train(data=stands)
+    found = model.diagnostics
+    assert found.spatial_validation["accuracy"] == found.validation["accuracy"]
+    assert "one test" in repr(found) and "same folds" in " ".join(model.describe().split())
+    assert "one test" not in repr(site.train().diagnostics)
+
+
+@pytest.mark.filterwarnings("ignore::weald.WealdWarning")
+def test_cells_that_are_fed_back_leave_out_the_identifiers_of_their_polygons(site, stands):
+    cells = site.train(data=stands).trained_features
+    assert site.train(data=cells, rasters=None).variables == ["depth", "east", "image_1", "image_2"]
+
+
+def test_repeats_of_training_rows_are_applicable():
+    doses = pd.DataFrame({"dose": np.resize([0.1, 0.7, 1.3, 2.9], 200)})
+    model = weald.train(doses.assign(effect=doses.dose**2), "effect", trees=5, applicability=True)
+    found = model.predict_features(doses, applicability=True)
+    assert found["APPLICABLE"].all() and not found["DISSIMILARITY"].any()

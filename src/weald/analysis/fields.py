@@ -9,7 +9,7 @@ import pandas as pd
 
 from weald.analysis.messages import listed
 from weald.analysis.options import VariableOptions
-from weald.analysis.output_columns import PREDICTED, written_by_weald
+from weald.analysis.output_columns import POLYGON_ROW, PREDICTED, written_by_weald
 from weald.analysis.target import Target, holds_lists
 from weald.data.columns import as_variable, find_column, row_label
 from weald.data.frames import is_located
@@ -42,6 +42,8 @@ def choose_fields(
     roles = _roles(table, options, layer_variables)
     geometry = table.geometry.name if is_located(table) else None
     candidates = [name for name in table.columns if name not in (target.name, geometry)]
+    # Cells that are fed back repeat the identifiers of their polygons.
+    features = ~table[POLYGON_ROW].duplicated().to_numpy() if POLYGON_ROW in table else None
     fields, unused = {}, {}
     for name in candidates:
         is_named = name in options.fields
@@ -55,7 +57,7 @@ def choose_fields(
                 if name in options.categorical or vector_width(table[name])
                 else as_variable(table, name, source)
             )
-            if not is_named and (flaw := _flaw(column, target)):
+            if not is_named and (flaw := _flaw(column, target, features)):
                 unused[name] = flaw
             else:
                 refuse_infinity(table, column, source)
@@ -93,7 +95,7 @@ def _roles(
     return roles
 
 
-def _flaw(column: pd.Series, target: Target) -> str | None:
+def _flaw(column: pd.Series, target: Target, features: np.ndarray | None) -> str | None:
     """Why a column that nobody named would only mislead the forest."""
     if column.dtype.name == "geometry":
         return "a second geometry"
@@ -106,7 +108,8 @@ def _flaw(column: pd.Series, target: Target) -> str | None:
     filled = ~np.asarray(pd.isna(values))
     if not filled.any():
         return "blank in every row"
-    if column.dtype.kind in "iuf" and _numbers_the_rows(values):
+    once = slice(None) if features is None else features
+    if column.dtype.kind in "iuf" and _numbers_the_rows(values[once]):
         return "row identifier: it numbers the rows"
     both = filled & target.known
     if 2 * np.count_nonzero(both) > np.count_nonzero(target.known):
@@ -114,7 +117,7 @@ def _flaw(column: pd.Series, target: Target) -> str | None:
             return "a copy of the target, or a code for its classes"
         if target.task == "regression" and is_numeric and _copies(values, target, both):
             return "a copy of the target"
-    if not is_numeric and _is_text_that_never_repeats(column):
+    if not is_numeric and _is_text_that_never_repeats(column.iloc[once]):
         return "row identifier: text that never repeats"
     return None
 
@@ -144,7 +147,7 @@ def _is_text_that_never_repeats(column: pd.Series) -> bool:
     if not glimpse.is_unique:
         return False
     filled = column.dropna()
-    return isinstance(filled.iloc[0], str) and filled.is_unique
+    return len(filled) > 0 and isinstance(filled.iloc[0], str) and filled.is_unique
 
 
 def _codes_the_classes(values: Any, target: Target, both: np.ndarray) -> bool:

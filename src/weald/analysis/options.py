@@ -81,6 +81,8 @@ class ForestOptions:
         for option, value in (("--leaf-size", self.leaf_size), ("--max-depth", self.max_depth)):
             check_count(option, 1 if value is None else value)
         check_count("--seed", self.seed, least=0)
+        if not isinstance(self.variables_per_split, str):
+            check_positive("--variables-per-split", self.variables_per_split)
         check_positive("--sample-percent", self.sample_percent, most=100)
         if self.max_samples is not None and self.sample_percent != 100:
             raise WealdError("--max-samples and --sample-percent set the same thing. Give one.")

@@ -157,7 +157,7 @@ def _wants_cells(inputs: Inputs) -> bool:
     options, where = inputs.options, describe_source(inputs.source)
     by_default = inputs.target.task == "classification" and bool(raster_grids(inputs.layers))
     wanted = options.polygons == "cells" or (options.polygons is None and by_default)
-    if wanted and _has_polygons(require_locations(inputs.table, inputs.source)):
+    if wanted and has_polygons(require_locations(inputs.table, inputs.source)):
         return True
     if options.polygons == "cells":
         raise WealdError(f"--polygons cells needs polygons, and {where} has none. Leave it out.")
@@ -169,7 +169,7 @@ def _wants_cells(inputs: Inputs) -> bool:
     return False
 
 
-def _has_polygons(geometries: Any) -> bool:
+def has_polygons(geometries: Any) -> bool:
     import shapely
 
     return bool((shapely.get_dimensions(geometries.to_numpy()) == 2).any())

@@ -31,7 +31,7 @@ class TrainedModel:
     target: str = "the target"
     layers: tuple[TrainedLayer, ...] = ()
     dates: tuple[str, ...] | None = None
-    """The fields that held dates, where that is known."""
+    """The variables that held dates, where that is known."""
     nodata: str = "skip"
     xy: tuple[str, str] | None = None
     crs: str | None = None

@@ -16,7 +16,7 @@ from weald.analysis.inputs import origins_of
 from weald.analysis.messages import listed
 from weald.analysis.options import Extras, ForestOptions, ValidationOptions
 from weald.analysis.predictor import Predictor
-from weald.analysis.preparation import Inputs, Sample, take_sample
+from weald.analysis.preparation import Inputs, Sample, has_polygons, take_sample
 from weald.analysis.result_table import result_table, spread, with_columns
 from weald.analysis.trained_model import TrainedLayer, TrainedModel
 from weald.data.crs import to_wkt
@@ -52,6 +52,11 @@ def train_model(
     measured = pd.DataFrame(sample.measured.columns, index=pd.RangeIndex(len(sample.table)))
     values = pd.concat([sample.fields, measured], axis=1)
     data = _training_set(inputs, sample, values, forest.seed, threads)
+    if isinstance(forest.root_feature, str) and forest.root_feature not in data.schema.names:
+        raise WealdError(
+            f"--root-feature {forest.root_feature} is no variable. "
+            f"Choose from {listed(data.schema.names)}."
+        )
     assessment = assess(
         data,
         settings_for(forest, inputs.target.task, len(data.schema.names)),
@@ -65,7 +70,7 @@ def train_model(
         forest=assessment.forest,
         target=inputs.target.name,
         layers=tuple(TrainedLayer(each.recipe, each.variables) for each in inputs.whole_layers),
-        dates=tuple(name for name, column in inputs.choice.fields.items() if holds_dates(column)),
+        dates=tuple(data.dates),
         nodata=inputs.options.nodata,
         xy=inputs.table.attrs.get("xy"),
         crs=to_wkt(data.crs),
@@ -129,6 +134,8 @@ def _training_set(
         locations=_locations(sample.table)[rows] if located else None,
         crs=sample.table.crs if located else None,
         area=_prediction_area(inputs, sample.table, seed, threads),
+        dates=[name for name, column in values.items() if holds_dates(column)],
+        rows_are_polygons=located and has_polygons(sample.table.geometry),
         row_noun="cells" if as_cells else "rows",
         group_noun="polygons" if by_polygon else "groups",
         source=Path(inputs.source).name if is_path(inputs.source) else "a table in memory",

@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from weald.analysis.diagnostics.result import ChartRows, Record
-from weald.analysis.diagnostics.wording import brief, number
+from weald.analysis.diagnostics.wording import brief, moments, number
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")
@@ -83,6 +83,9 @@ def dependence(record: Record, limits: tuple[float, float], shares: bool) -> Cha
         for curve, colour in zip(record["curves"], record["colours"], strict=True):
             axes.plot(record["values"], curve["mean"], color=colour, marker="o", markersize=2.5)
         axes.set_ylim(limits)
+        if record["date"]:
+            ends = record["values"][0], record["values"][-1]
+            axes.set_xticks(ends, moments(ends))
         if shares:
             axes.yaxis.set_major_formatter(_percent_tick)
         return Chart(_svg(axes))

@@ -1,11 +1,11 @@
 """A model in words and tables: what it needs, how good it is, and what its file gives away."""
 
 import io
-from datetime import datetime, timedelta
+import re
 
 from rich.console import Console
 
-from weald.analysis.diagnostics.wording import number
+from weald.analysis.diagnostics.wording import span
 from weald.analysis.inputs import origin
 from weald.analysis.trained_model import TrainedModel
 from weald.forest.labels import category_label
@@ -15,6 +15,10 @@ from weald.report.terminal import print_table
 
 _MOST_NAMES = 12
 _WIDTH = 160
+_COORDINATE = re.compile(
+    r"(point_|utm_?)?[xy](_?coord)?|lon|long|lng|lat|(decimal)?(long|lat)itude|(east|north)ing",
+    re.I,
+)
 
 
 def describe_model(model: TrainedModel) -> str:
@@ -56,19 +60,14 @@ def _variables(model: TrainedModel) -> Table:
     schema, rows = model.forest.schema, []
     ranges = {record["variable"]: record for record in model.ranges}
     for name, levels in zip(schema.names, schema.categories, strict=True):
-        kind, show = ("date", _day) if name in (model.dates or ()) else ("number", number)
-        values = ""
+        kind, values = "date" if name in (model.dates or ()) else "number", ""
         if levels is not None:
             kind = f"{len(levels):,} categories"
             values = ", ".join(levels[:_MOST_NAMES]) + ", ..." * (len(levels) > _MOST_NAMES)
-        elif name in ranges and ranges[name]["training_min"] is not None:
-            values = " to ".join(show(ranges[name][f"training_{end}"]) for end in ("min", "max"))
+        elif record := ranges.get(name):
+            values = span(record["training_min"], record["training_max"], record["date"])
         rows.append([name, kind, _source(model, name), values])
     return Table("Variables", ["Variable", "Kind", "Source", "Trained on"], rows, text_columns=4)
-
-
-def _day(seconds: float) -> str:
-    return (datetime(1970, 1, 1) + timedelta(seconds=seconds)).date().isoformat()
 
 
 def _source(model: TrainedModel, variable: str) -> str:
@@ -85,10 +84,20 @@ def _contents(model: TrainedModel) -> Table:
             "yes, their variables, for --applicability" if model.applicability else "no",
         ],
         ["Out-of-bag results of single rows", "yes" if model.forest.out_of_bag else "no"],
-        ["Locations", "no"],
+        ["Locations", _locations(model)],
     ]
     note = (
         "Like any forest, it reveals the names and ranges of its variables, the classes and "
         "categories, and thresholds and leaf values that may each stem from a few rows."
     )
     return Table("The model file holds", [], rows, note, text_columns=2)
+
+
+def _locations(model: TrainedModel) -> str:
+    """No geometry is ever kept, but a table's coordinates can be variables like any others."""
+    fields = [name for name in model.forest.schema.names if model.layer_of(name) is None]
+    named = [name for name in fields if name in (model.xy or ()) or _COORDINATE.fullmatch(name)]
+    if len(named) < 2:
+        return "no"
+    held = "each training row's" if model.applicability else "only their ranges and thresholds"
+    return f"if {' and '.join(named)} are coordinates: {held}"

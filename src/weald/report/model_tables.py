@@ -1,7 +1,7 @@
 """The tables that describe the model and its variables."""
 
 from weald.analysis.diagnostics.result import Diagnostics, Record
-from weald.analysis.diagnostics.wording import UNDEFINED, fixed, number, percent
+from weald.analysis.diagnostics.wording import fixed, number, percent, span
 from weald.report.tables import Table, shortened
 
 TOP_VARIABLES = 20
@@ -146,8 +146,7 @@ def _by_importance(found: Diagnostics, records: list[Record]) -> list[Record]:
 
 
 def _span(record: Record, rows: str) -> str:
-    low, high = record[f"{rows}_min"], record[f"{rows}_max"]
-    return UNDEFINED if low is None and high is None else f"{number(low)} to {number(high)}"
+    return span(record[f"{rows}_min"], record[f"{rows}_max"], record["date"])
 
 
 def _marked(share: float | None, mark: str) -> str:

@@ -59,6 +59,8 @@ def scores(found: Diagnostics) -> Table:
         f"{TEST_NAMES[test]}: {describe_test(test, score, found.data)}{_trees(found, score)}."
         for test, score in tests.items()
     ]
+    if found.shares_folds:
+        notes.append("Spatial and Validation are equal because they are the same folds.")
     if found.classes is None:
         notes.append(
             "The slope, its standard error and its p-value are of the line of predicted on "

@@ -13,7 +13,7 @@ from weald.analysis.diagnostics.findings import find
 from weald.analysis.diagnostics.importance import rank_variables
 from weald.analysis.diagnostics.intervals import calibrate_intervals
 from weald.analysis.diagnostics.ranges import training_ranges
-from weald.analysis.diagnostics.result import ChartRows, Diagnostics
+from weald.analysis.diagnostics.result import ChartRows, Diagnostics, Record
 from weald.analysis.diagnostics.runs import FOLDS, Run, make_runs, out_of_bag_predictions
 from weald.analysis.diagnostics.spatial import validate_spatially
 from weald.analysis.diagnostics.splits import deal_folds
@@ -64,6 +64,10 @@ def assess(
         predicted = bench.predict(forest, data.matrix)
         importance = rank_variables(bench, forest, run.permutation, made.importances)
         leaders = [record["variable"] for record in importance[:_DEPENDENCE_VARIABLES]]
+        dependence = partial_dependence(
+            forest, bench.matrix_of(run.trained), leaders, bench.classes, bench.threads
+        )
+        ranges = training_ranges(data.matrix, data.schema, run.trained, ~run.trained)
         oob_errors, oob_curve = characteristics.out_of_bag_errors(bench, run)
         diagnostics = Diagnostics(
             seed=int(settings.seed),
@@ -84,10 +88,8 @@ def assess(
             oob_errors=oob_errors,
             oob_curve=oob_curve,
             importance=importance,
-            partial_dependence=partial_dependence(
-                forest, bench.matrix_of(run.trained), leaders, bench.classes, bench.threads
-            ),
-            ranges=training_ranges(data.matrix, data.schema, run.trained, ~run.trained),
+            partial_dependence=_dated(dependence, data),
+            ranges=_dated(ranges, data),
             attribute_statistics=characteristics.attribute_records(forest),
             chart_rows=_chart_rows(bench, run, spatial, predicted),
         )
@@ -105,6 +107,10 @@ def _check(settings: Settings, holdout: float, runs: int, interval: bool) -> Non
         raise WealdError("--interval needs a numeric target. For classes, use --probabilities.")
 
 
+def _dated(records: list[Record], data: TrainingSet) -> list[Record]:
+    return [record | {"date": record["variable"] in data.dates} for record in records]
+
+
 def _fit_applicability(bench: Bench, run: Run, spatial: Trial | None) -> Applicability:
     data, forest, seed = bench.data, run.forest, run.settings.seed
     if spatial is None:
@@ -113,6 +119,8 @@ def _fit_applicability(bench: Bench, run: Run, spatial: Trial | None) -> Applica
         folds = spatial.folds
     importance = run.permutation["mean"] if run.permutation else forest.impurity_importance
     matrix = bench.matrix_of(run.trained)
+    if not forest.needs_float64:  # As in prediction, or a training row would differ from itself.
+        matrix = matrix.astype(np.float32, copy=False)
     return fit_applicability(
         matrix, data.schema, importance, folds[run.trained], seed, bench.threads
     )

@@ -55,12 +55,22 @@ def _grid(values: np.ndarray, categorical: bool) -> np.ndarray:
         counts = np.diff(starts, append=len(values))
         return values[np.sort(starts[np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]])]
     if len(starts) <= _STEPS:
-        return values[starts]
+        return values[starts] if len(values) > 2 * len(starts) else _rounded(values[starts])
     levels = np.linspace(0.02, 0.98, _STEPS)
     grid = np.unique(values[(levels * len(values)).astype(int)])
     if len(grid) < _STEPS // 2:  # Most rows share one value, so spread over the distinct ones.
         grid = np.unique(values[starts[(np.linspace(0, 0.98, _STEPS) * len(starts)).astype(int)]])
-    return grid
+    return _rounded(grid)
+
+
+def _rounded(grid: np.ndarray) -> np.ndarray:
+    """Round numbers near the rows' own values, which the model file must not quote."""
+    if len(grid) < 2:
+        return grid
+    gaps = np.diff(grid.astype(float), prepend=-np.inf, append=np.inf)
+    room = np.minimum(gaps[:-1], gaps[1:]).clip(1e-300, 1e300)
+    decimals = -np.floor(np.log10(room / 2)).astype(int)
+    return np.array(list(map(round, grid.tolist(), decimals.tolist())))
 
 
 def _curves(means: np.ndarray, classes: Sequence[str] | None) -> list[Record]:

@@ -60,9 +60,16 @@ def _test(found: Diagnostics) -> Iterator[str]:
     if test != "spatial_validation":
         yield f"The test was on {tested}."
         return
+    if score["clusters"] is not None:
+        yield (
+            f"The test was spatial cross-validation: {tested}, chosen to lie as far from the "
+            "training data as the places to be predicted are."
+        )
+        return
+    same = " The spatial and validation scores are therefore one test." * found.shares_folds
     yield (
-        f"The test was spatial cross-validation: {tested}, chosen to lie as far from the training "
-        "data as the places to be predicted are."
+        f"The test was spatial cross-validation: {tested}. No folds of whole areas came nearer to "
+        f"the distances between the data and the places to be predicted.{same}"
     )
 
 
@@ -162,6 +169,7 @@ def _rare_class(found: Diagnostics) -> Iterator[str]:
         return
     # With many classes every one has a small share, so a rare one is also far below average.
     least = max(_RARE_ROWS, found.data["rows"] * min(_RARE_SHARE, 0.25 / len(counts)))
+    least = min(least, max(counts.values()) / 2)  # In a small table, not all are rare.
     rare = sorted((name for name in counts if counts[name] < least), key=counts.__getitem__)
     if rare:
         sizes = [f" ({counts[name]:,} of {found.data['rows']:,})" for name in rare]

@@ -1,8 +1,12 @@
 """The diagnostics as data frames, for tables/*.csv and for further analysis."""
 
+from functools import partial
+
+import numpy as np
 import pandas as pd
 
 from weald.analysis.diagnostics.result import Diagnostics, Record
+from weald.analysis.diagnostics.wording import moments
 
 _RANGE_COLUMNS = [
     "variable",
@@ -25,7 +29,7 @@ def frames_of(found: Diagnostics) -> dict[str, pd.DataFrame]:
         "scores": pd.DataFrame([{"test": test, **_scalars(scores[test])} for test in scores]),
         "importance": pd.json_normalize(found.importance, sep="_").dropna(axis=1, how="all"),
         "validation_runs": pd.DataFrame(found.runs),
-        "ranges": pd.DataFrame(found.ranges, columns=_RANGE_COLUMNS),
+        "ranges": _ranges(found.ranges),
         "attribute_statistics": pd.DataFrame(found.attribute_statistics),
     }
     if found.oob_curve:
@@ -43,6 +47,20 @@ def frames_of(found: Diagnostics) -> dict[str, pd.DataFrame]:
             matrix.insert(0, "observed \\ predicted", found.classes, allow_duplicates=True)
             frames["confusion_matrix" + ("" if test == main else f"_{test}")] = matrix
     return frames
+
+
+def _ranges(records: list[Record]) -> pd.DataFrame:
+    """Where a variable holds dates, the ends are text."""
+    table = pd.DataFrame(records, columns=_RANGE_COLUMNS)
+    is_date = np.array([record["date"] for record in records], bool)
+    if not is_date.any():
+        return table
+    for end in table.filter(regex="(min|max)$").columns:
+        values = table[end].astype(float)
+        numbers = values.map(partial(np.format_float_positional, trim="-"), na_action="ignore")
+        dates = values[is_date].map(lambda seconds: moments([seconds])[0], na_action="ignore")
+        table[end] = numbers.astype(object).mask(is_date, dates)
+    return table
 
 
 def _scalars(record: Record) -> Record:

@@ -69,6 +69,12 @@ class Diagnostics:
         """The hardest test that was run, and its score."""
         return next(iter(self.scores.items()))
 
+    @property
+    def shares_folds(self) -> bool:
+        """Whether the validation's random folds served as the spatial ones too."""
+        spatial, random = self.spatial_validation, self.validation
+        return bool(spatial and random and spatial["is_validation"])
+
     def to_dict(self) -> Record:
         """The figures, without any training row or location."""
         return {name: getattr(self, name) for name in _stored_names()}

@@ -71,7 +71,8 @@ def out_of_bag_predictions(bench: Bench, forest: Forest) -> tuple[np.ndarray, np
 
 def _make_run(bench: Bench, settings: Settings, share: float) -> Run:
     data, rng = bench.data, np.random.default_rng(settings.seed)
-    pooled = share > 0 and data.groups is not None and data.unit_count < FEWEST_GROUPS_FOR_A_HOLDOUT
+    is_grouped = data.groups is not None or data.rows_are_polygons
+    pooled = share > 0 and is_grouped and data.unit_count < FEWEST_GROUPS_FOR_A_HOLDOUT
     folds = np.full(len(data), NEVER_TESTED)
     if share > 0 and not pooled:
         folds = draw_holdout(data.units, bench.strata, share, rng)

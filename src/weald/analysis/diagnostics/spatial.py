@@ -40,6 +40,7 @@ def validate_spatially(bench: Bench, run: Run) -> tuple[Trial, Record] | None:
         return None
     evidence = {
         "clusters": chosen.clusters,
+        "is_validation": trial is run.trial,
         "area": "hull" if data.area is None else "rasters",
         "distance_unit": None if data.crs is None else "m",
         "median_distance": {

@@ -1,6 +1,6 @@
 """What the diagnostics are told about the training data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -27,6 +27,9 @@ class TrainingSet:
     crs: Any = None
     area: np.ndarray | None = None
     """Places spread over the prediction area, in `crs`. Without them the data's hull serves."""
+    dates: Collection[str] = ()
+    """The variables that hold dates, as seconds since 1970."""
+    rows_are_polygons: bool = False
     row_noun: str = "rows"
     group_noun: str = "groups"
     source: str = ""

@@ -8,6 +8,8 @@ import numpy as np
 from weald.analysis.diagnostics.result import Record
 
 UNDEFINED = "NA"
+_FEW_DAYS = np.timedelta64(7, "D")
+_FLOAT32_SLACK = np.timedelta64(5, "m")  # By which rounding can put a midnight in the day before.
 TEST_NAMES = {
     "spatial_validation": "Spatial",
     "validation": "Validation",
@@ -39,6 +41,21 @@ def brief(value: float | None, digits: int = 4) -> str:
         return number(value, digits)
     size, word = (1e9, "billion") if abs(value) >= 1e9 else (1e6, "million")
     return f"{number(value / size, digits)} {word}"
+
+
+def span(low: float | None, high: float | None, is_date: bool = False) -> str:
+    if low is None or high is None:
+        return UNDEFINED
+    return " to ".join(moments([low, high]) if is_date else map(number, (low, high)))
+
+
+def moments(seconds: Sequence[float]) -> list[str]:
+    """Seconds since 1970 as dates in UTC, with their times where they lie close together."""
+    times = np.array([round(each) for each in seconds], "datetime64[s]")
+    days = (times + _FLOAT32_SLACK).astype("datetime64[D]")
+    if np.ptp(times) > _FEW_DAYS:
+        return np.datetime_as_string(days).tolist()
+    return [text.replace("T", " ") for text in np.datetime_as_string(times, "auto").tolist()]
 
 
 def fixed(value: float | None, decimals: int = 3) -> str:
@@ -77,6 +94,10 @@ def describe_test(test: str, score: Record, data: Record) -> str:
     """What was tested, as a phrase."""
     rows = f"{score['rows']:,} {data['row_noun']}"
     whole = f"whole {data['group_noun']}"
+    if test == "spatial_validation" and score["clusters"] is None:
+        return f"{rows} in {score['folds']} random folds" + (
+            f" of {whole}" if data["groups"] else ""
+        )
     if test == "spatial_validation":
         return f"{rows} in {score['folds']} spatial folds"
     if test == "oob":
