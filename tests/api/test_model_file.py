@@ -1,16 +1,23 @@
 import copy
+import io
 import json
 import shutil
+from collections import Counter
+from dataclasses import replace
+from functools import reduce
+from operator import getitem
 
 import numpy as np
 import pandas as pd
 import pytest
 import rioxarray
+from rich.console import Console
 
 import weald
 from weald import WealdError
 from weald.api.arguments import input_options
 from weald.forest.storage import load_model
+from weald.report.prediction import print_summary
 
 
 def test_a_project_can_be_moved_as_a_whole(site, tmp_path):
@@ -65,35 +72,48 @@ def test_the_file_quotes_no_row_but_for_the_ends_of_ranges(tmp_path, xy):
     assert told.endswith(" no") if xy else "lon and lat" in told
 
 
-def places(value, depth=4):
-    """The path to each value in some JSON, taking one item of each list."""
-    keys = value if isinstance(value, dict) else [0] if isinstance(value, list) and value else []
-    for key in keys:
-        yield [key]
-        if depth > 1:
-            yield from ([key, *rest] for rest in places(value[key], depth - 1))
+ODD_VALUES = [None, "x", "a\0\ud800", -7, [], {}, ["x", "y"], 1e300, float("nan"), 10**400]
+
+
+def altered(metadata):
+    """Copies with one value changed, taking one item of each list. What prediction reads is
+    given every odd value, and the other figures one each."""
+
+    def places(value):
+        is_list = isinstance(value, list) and value
+        for key in value if isinstance(value, dict) else [0] if is_list else []:
+            yield from ([key, *rest] for rest in [[], *places(value[key])])
+
+    for number, place in enumerate(places(metadata)):
+        is_read = place[0] != "diagnostics" or "ranges" in place
+        for value in ODD_VALUES if is_read else [ODD_VALUES[number % len(ODD_VALUES)]]:
+            changed = copy.deepcopy(metadata)
+            reduce(getitem, place[:-1], changed)[place[-1]] = value
+            yield place, changed
 
 
 @pytest.mark.filterwarnings("ignore::weald.WealdWarning")
 def test_damaged_metadata_gives_a_clear_error_or_a_working_model(site, tmp_path):
-    site.train(out=tmp_path)
-    stored, plots, refused = load_model(tmp_path / "model.weald"), site.plots()[:3], 0
-    whole = copy.deepcopy(stored.metadata)
-    for number, (*parents, last) in enumerate(places(whole)):
-        stored.metadata.update(copy.deepcopy(whole))
-        owner = stored.metadata
-        for key in parents:
-            owner = owner[key]
-        owner[last] = [None, "x", -7, [], {"a": 1}][number % 5]
+    plots = site.plots().assign(seen=pd.date_range("2020-01-01", periods=150))
+    site.train(out=tmp_path, data=plots, fields="seen", trees=3)
+    stored, console = load_model(tmp_path / "model.weald"), Console(file=io.StringIO())
+    outcomes = Counter()
+    for place, metadata in altered(stored.metadata):
         try:
-            model = weald.Model.from_stored(stored, tmp_path / "model.weald")
-            if parents[:1] == ["diagnostics"] and "ranges" not in (*parents, last):
-                assert "Variables" in model.describe()
-            else:
-                assert len(model.predict_features(plots)) == 3
+            model = weald.Model.from_stored(
+                replace(stored, metadata=metadata), tmp_path / "model.weald"
+            )
+            assert isinstance(repr(model.diagnostics), str)
+            if place[0] != "diagnostics" or "ranges" in place:
+                assert len(model.predict_features(plots[:3])) == 3
+                print_summary(model.last_prediction, console)
+            if place[0] != "diagnostics":
+                assert model.predict_raster(constants="seen=2020-02-02").shape == (30, 30)
+            assert "Variables" in model.describe()
+            outcomes["working"] += 1
         except WealdError:
-            refused += 1
-    assert refused > 20
+            outcomes["refused"] += 1
+    assert min(outcomes["working"], outcomes["refused"]) > 100
 
 
 def test_a_notebook_shows_names_as_text(farms):

@@ -77,7 +77,7 @@ class Applicability:
         """Undo `to_arrays`, trusting nothing. None where `arrays` holds no applicability."""
         if not any(name.startswith(_PREFIX) for name in arrays):
             return None
-        damaged = WealdError("The model's applicability data is damaged. Train it again.")
+        damaged = WealdError("The model's applicability data is damaged.")
         try:
             space = _Space(
                 arrays[_PREFIX + "columns"].astype(np.intp, casting="safe"),

@@ -11,7 +11,7 @@ import numpy as np
 
 from weald.analysis.applicability import Applicability
 from weald.analysis.diagnostics.ranges import prediction_ranges, tally_ranges
-from weald.analysis.diagnostics.result import Diagnostics, Record
+from weald.analysis.diagnostics.result import Diagnostics, Record, conforms
 from weald.forest.forest import Forest
 from weald.forest.storage import StoredModel, save_model
 from weald.forest.storage.model_file import DAMAGE, damaged
@@ -79,14 +79,15 @@ def restore(stored: StoredModel, path: Path) -> TrainedModel:
         return TrainedModel(stored.forest)
     metadata, folder = stored.metadata, path.resolve().parent
     with reporting_damage(path):
-        xy, dates, diagnostics = metadata["xy"], metadata.get("dates"), metadata["diagnostics"]
+        xy, dates = (_typed(metadata[key], list[str] | None) for key in ("xy", "dates"))
+        diagnostics = _typed(metadata["diagnostics"], dict | None)
         model = TrainedModel(
             forest=stored.forest,
             target=_typed(metadata["target"], str),
             layers=tuple(_restore_layer(entry, folder) for entry in metadata["layers"]),
-            dates=None if dates is None else tuple(_typed(name, str) for name in dates),
+            dates=None if dates is None else tuple(dates),
             nodata={"skip": "skip", "learn": "learn"}[metadata["nodata"]],
-            xy=None if xy is None else (_typed(xy[0], str), _typed(xy[1], str)),
+            xy=None if xy is None else (xy[0], xy[1]),
             crs=_typed(metadata["crs"], str | None),
             wide_target=_typed(metadata["wide_target"], bool),
             diagnostics=None if diagnostics is None else Diagnostics.from_dict(diagnostics),
@@ -106,7 +107,7 @@ def reporting_damage(path: object) -> Iterator[None]:
 
 
 def _typed(value: Any, kind: Any) -> Any:
-    if not isinstance(value, kind):
+    if not conforms(value, kind):
         raise TypeError(f"expected {kind}, found {type(value)}")
     return value
 
@@ -115,7 +116,10 @@ def _restore_layer(entry: Record, folder: Path) -> TrainedLayer:
     recipe = Recipe.from_json(entry["recipe"])
     if recipe.source is not None:
         recipe = replace(recipe, source=os.path.normpath(folder / recipe.source))
-    return TrainedLayer(recipe, tuple(_typed(name, str) for name in entry["variables"]))
+    variables = tuple(_typed(entry["variables"], list[str]))
+    if variables != recipe.variables(len(variables)):
+        raise ValueError("a layer's variables are not named after it")
+    return TrainedLayer(recipe, variables)
 
 
 def _check_ranges(model: TrainedModel) -> None:
@@ -123,6 +127,7 @@ def _check_ranges(model: TrainedModel) -> None:
     for record in model.ranges:
         if names[record["column"]] != record["variable"]:
             raise ValueError("a range belongs to no variable")
+        _typed(record["date"], bool)
         for end in ("training_min", "training_max"):
             _typed(record[end], int | float | None)
     prediction_ranges(model.ranges, tally_ranges(model.ranges, np.empty((0, len(names)))))

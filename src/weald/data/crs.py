@@ -17,7 +17,7 @@ def parse_crs(crs: Any, source: str | None = None) -> Any:
 
     try:
         return pyproj.CRS.from_user_input(crs)
-    except pyproj.exceptions.CRSError:
+    except (pyproj.exceptions.CRSError, UnicodeError):
         subject = f"The CRS of {source}" if source else repr(str(crs)[:80])
         raise WealdError(
             f"{subject} is not a known CRS. Give --crs a code such as EPSG:4326."

@@ -19,7 +19,10 @@ def report_html(diagnostics: Diagnostics) -> str:
 
 def notebook_html(diagnostics: Diagnostics) -> str:
     """The report as a fragment, whose styles apply to itself alone."""
-    return _render("report.html", diagnostics)
+    try:
+        return _render("report.html", diagnostics)
+    except jinja2.UndefinedError as error:  # A loaded model's figures may have been edited.
+        raise LookupError(error) from error
 
 
 def _render(template: str, found: Diagnostics) -> str:

@@ -39,7 +39,7 @@ class Recipe:
 
     @classmethod
     def from_json(cls, entries: Any) -> "Recipe":
-        damaged = WealdError("A layer's description in the model file is damaged. Train again.")
+        damaged = WealdError("A layer's description is damaged.")
         if not isinstance(entries, dict) or not all(map(_is_valid_entry, entries.items())):
             raise damaged
         if entries.get("kind") not in KINDS or not isinstance(entries.get("name"), str):
@@ -49,6 +49,10 @@ class Recipe:
             for key, value in entries.items()
         }
         return cls(**fields)
+
+    def variables(self, bands: int) -> tuple[str, ...]:
+        numbered = tuple(f"{self.name}_{band}" for band in range(1, bands + 1))
+        return numbered if bands > 1 else (self.name,)
 
     @property
     def location(self) -> str | None:
@@ -78,8 +82,7 @@ class Layer(ABC):
         self.name = recipe.name
         self.files: tuple[Path, ...] = (Path(recipe.source).expanduser(),) if recipe.source else ()
         self.label = recipe.location or f"the layer '{recipe.name}'"
-        numbered = tuple(f"{self.name}_{band}" for band in range(1, bands + 1))
-        self.variables = numbered if bands > 1 else (self.name,)
+        self.variables = recipe.variables(bands)
         named = self.variables if self.name in recipe.categorical else recipe.categorical
         self.categorical = frozenset(self.variables).intersection(named)
 

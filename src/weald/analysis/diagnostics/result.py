@@ -3,7 +3,8 @@
 import json
 import math
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from types import UnionType
+from typing import TYPE_CHECKING, Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -84,10 +85,14 @@ class Diagnostics:
 
     @classmethod
     def from_dict(cls, stored: Record) -> "Diagnostics":
-        try:
-            return cls(**{name: stored[name] for name in _stored_names()})
-        except (KeyError, TypeError) as error:
-            raise WealdError("The stored diagnostics are incomplete. Train again.") from error
+        """Undo `to_dict`. The outline is checked here, and single figures where they are shown."""
+        kinds = get_type_hints(cls)
+        for name in _stored_names():
+            if name not in stored or not conforms(stored[name], kinds[name]):
+                raise WealdError(f"The stored diagnostics lack their {name!r}.")
+        if not conforms([finding.get("text") for finding in stored["findings"]], list[str]):
+            raise WealdError("The stored diagnostics lack their 'findings'.")
+        return cls(**{name: stored[name] for name in _stored_names()})
 
     def tables(self) -> "dict[str, pd.DataFrame]":
         """The figures as data frames, by name."""
@@ -98,6 +103,16 @@ class Diagnostics:
 
 def _stored_names() -> list[str]:
     return [item.name for item in fields(Diagnostics) if item.name != "chart_rows"]
+
+
+def conforms(value: Any, kind: Any) -> bool:
+    """Whether JSON data has the type of an annotation such as `list[str] | None`."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return any(conforms(value, part) for part in parts)
+    if origin is list:
+        return isinstance(value, list) and all(conforms(item, parts[0]) for item in value)
+    return isinstance(value, origin or kind)
 
 
 def plain(value: Any) -> Any:

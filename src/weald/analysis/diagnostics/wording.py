@@ -51,6 +51,8 @@ def span(low: float | None, high: float | None, is_date: bool = False) -> str:
 
 def moments(seconds: Sequence[float]) -> list[str]:
     """Seconds since 1970 as dates in UTC, with their times where they lie close together."""
+    if not all(abs(each) < 1e15 for each in seconds):
+        return list(map(number, seconds))
     times = np.array([round(each) for each in seconds], "datetime64[s]")
     days = (times + _FLOAT32_SLACK).astype("datetime64[D]")
     if np.ptp(times) > _FEW_DAYS:
