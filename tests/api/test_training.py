@@ -205,3 +205,9 @@ def test_repeats_of_training_rows_are_applicable():
     model = weald.train(doses.assign(effect=doses.dose**2), "effect", trees=5, applicability=True)
     found = model.predict_features(doses, applicability=True)
     assert found["APPLICABLE"].all() and not found["DISSIMILARITY"].any()
+
+
+def test_features_too_wide_for_a_geopackage_go_to_geoparquet(site, tmp_path):
+    spectra = pd.DataFrame(np.zeros((150, 2000))).add_prefix("band_")
+    site.train(out=tmp_path, data=pd.concat([site.plots(), spectra], axis=1))
+    assert gpd.read_parquet(tmp_path / "trained.parquet").geometry.equals(site.plots().geometry)

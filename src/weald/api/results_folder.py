@@ -9,6 +9,7 @@ from weald import progress
 from weald.analysis import trained_model
 from weald.analysis.training import Training
 from weald.api.outputs import check_writable
+from weald.data.formats.field_names import MAX_GEOPACKAGE_FIELDS
 from weald.data.writing import write_features
 from weald.errors import WealdError
 from weald.files import check_outputs, replacing
@@ -44,6 +45,9 @@ class ResultsFolder:
 
         found = training.model.diagnostics
         assert found is not None
+        if located and training.features.shape[1] > MAX_GEOPACKAGE_FIELDS:
+            located = False  # GeoParquet keeps the geometries all the same.
+            self.check(inputs, located)
         tables = {self._tables[name]: table for name, table in found.tables().items()}
         leftovers = [path for path in self._tables.values() if path not in tables]
         if self.model.exists():

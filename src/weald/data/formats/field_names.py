@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import count
 
+MAX_GEOPACKAGE_FIELDS = 1998
+
 
 def fitted_names(names: list[str], max_bytes: int | None) -> list[str]:
     """Change as few names as possible. In a clash the later column, a result, keeps its name."""

@@ -84,11 +84,11 @@ def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
         is_json = dataset.lower().endswith(("json", "jsonl"))  # Each opening parses all of it.
         is_dbf = dataset.lower().endswith((".shp", ".dbf"))
         info = {} if is_json or is_dbf else pyogrio.read_info(dataset, layer=layer)
-        own_id = _meaningful_id(dataset, layer, info)
         encoding = _dbf_encoding(dataset, layer, request) if is_dbf else None
         counted = pyogrio.read_info(dataset, layer=layer, encoding=encoding) if is_dbf else info
         total = max(counted.get("features", 0), 0) or None
         request.check_size(total or 0)
+        own_id = _meaningful_id(dataset, layer, info)
         time_types = _time_types(dataset, layer, info)
     options = {"layer": layer, "encoding": encoding, "return_fids": bool(own_id)}
     with pyogrio.open_arrow(dataset, use_pyarrow=True, **options) as (meta, reader):

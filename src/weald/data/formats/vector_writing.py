@@ -18,7 +18,7 @@ from weald import limits
 from weald.data.crs import parse_crs, reproject_shapes
 from weald.data.formats.batches import Output
 from weald.data.formats.completeness import check_written
-from weald.data.formats.field_names import fitted_names
+from weald.data.formats.field_names import MAX_GEOPACKAGE_FIELDS, fitted_names
 from weald.data.formats.gdal import gdal_path
 from weald.data.formats.plain_values import as_text, is_text
 from weald.data.text.tables import unused_name
@@ -33,7 +33,7 @@ _DRIVERS = {
     ".json": "GeoJSON",
     ".fgb": "FlatGeobuf",
 }
-_MAX_FIELDS = {"GPKG": 1998, _SHAPEFILE: 2046}
+_MAX_FIELDS = {"GPKG": MAX_GEOPACKAGE_FIELDS, _SHAPEFILE: 2046}
 _DBF_NAME_BYTES, _DBF_TEXT_BYTES, _DBF_INTEGERS = 10, 254, 10**17
 _REMEDY = "Write a .gpkg or .parquet file instead."
 

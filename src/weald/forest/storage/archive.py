@@ -47,8 +47,8 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         size = sum(max(member.file_size, member.compress_size) for member in members)
         is_stored = all(member.compress_type == zipfile.ZIP_STORED for member in members)
         require(is_stored, "it was compressed again")
-        require(size <= path.stat().st_size, "its members are larger than itself")
         _refuse_large(size)
+        require(size <= path.stat().st_size, "its members are larger than itself")
         header = json.loads(archive.read(_HEADER))
         require(header["format"] == "weald", "its header names another format")
         if header["version"] != FORMAT_VERSION:

@@ -1,0 +1,121 @@
+"""Each limit at its real value, in a process with far too little memory to go past it."""
+
+import json
+import re
+import sqlite3
+import subprocess
+import sys
+import zipfile
+from contextlib import closing
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from scipy import sparse
+
+import weald
+from weald import limits
+
+MEMORY_CAP = 3 * 2**30
+SQUARE = [shapely.box(500_000, 0, 510_000, 10_000), shapely.box(520_000, 0, 530_000, 10_000)]
+FIELDS = gpd.GeoDataFrame({"crop": ["oats", "rye"], "rain": [1.5, 2.5]}, geometry=SQUARE, crs=32631)
+
+
+def fit(X, y, **options):
+    return weald.RandomForestRegressor(**{"n_estimators": 1} | options).fit(X, y)
+
+
+def rows():
+    FIELDS.to_file("many.gpkg")
+    with closing(sqlite3.connect("many.gpkg")) as package, package:
+        package.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [limits.MAX_ROWS + 1])
+    weald.train("many.gpkg", "crop")
+
+
+def columns():
+    fit(sparse.csr_array((2, limits.MAX_COLUMNS + 1)), [0, 1])
+
+
+def classes():
+    codes = np.arange(300_000) % (limits.MAX_CLASSES + 1)
+    weald.train(pd.DataFrame({"x": codes // 7, "y": codes}), "y", task="classification")
+
+
+def categories():
+    codes = np.arange(limits.MAX_CATEGORIES + 1)
+    weald.train(pd.DataFrame({"x": codes, "y": codes / 7}), "y", fields="x", categorical="x")
+
+
+def trees():
+    weald.train(FIELDS, "crop", fields="rain", trees=limits.MAX_TREES + 1)
+
+
+def map_of(width, height):
+    model = weald.train(FIELDS, "crop", fields="rain", trees=1, holdout=0)
+    model.predict_raster("map.tif", constants="rain=2", bounds=(0, 0, width, height), cell_size=1)
+
+
+def map_cells():
+    map_of(limits.MAX_MAP_CELLS // 1000 + 1, 1000)
+
+
+def grid_side():
+    map_of(limits.MAX_GRID_SIDE + 1, 1)
+
+
+def polygon_cells():
+    weald.train(FIELDS, "crop", fields="rain", polygons="cells", cell_size=1)
+
+
+def model_bytes():
+    with zipfile.ZipFile("large.weald", "w") as archive:
+        archive.writestr("model.json", "{}")
+        archive.infolist()[0].file_size = limits.MAX_MODEL_BYTES + 1
+    weald.load("large.weald")
+
+
+def proximity_pairs():
+    fit([[0], [1]], [0, 1]).proximity(np.zeros((2**16 + 1, 1)))
+
+
+def conditioned_columns():
+    X, y = np.eye(20, limits.MAX_CONDITIONED_COLUMNS + 1), np.arange(20)
+    fit(X, y, n_estimators=20, oob_score=True).permutation_importance(X, y, kind="conditional")
+
+
+LIMITS = {name[4:].lower(): value for name, value in vars(limits).items() if name[:4] == "MAX_"}
+
+
+@pytest.fixture(scope="module")
+def refusals(tmp_path_factory):
+    pytest.importorskip("resource")
+    folder = tmp_path_factory.mktemp("limits")
+    subprocess.run([sys.executable, __file__], cwd=folder, check=True, timeout=600)
+    assert not (folder / "map.tif").exists()
+    return json.loads((folder / "refusals.json").read_text())
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_input_past_a_limit_is_refused_in_little_memory(refusals, name):
+    assert f"the limit is {LIMITS[name]:,}." in refusals[name]
+
+
+def test_the_manual_states_every_limit():
+    page = (Path(__file__).parents[1] / "docs" / "limits.md").read_text("utf-8")
+    stated = re.findall(r"\| ([\d,]+) \|", page)
+    assert sorted(stated) == sorted(f"{value:,}" for value in LIMITS.values())
+
+
+if __name__ == "__main__":
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    messages = {}
+    for name in LIMITS:
+        with pytest.raises(weald.WealdError) as refusal:
+            globals()[name]()
+        messages[name] = str(refusal.value)
+    Path("refusals.json").write_text(json.dumps(messages))
