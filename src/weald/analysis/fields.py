@@ -15,9 +15,11 @@ from weald.data.columns import as_variable, find_column, row_label
 from weald.data.frames import is_located
 from weald.data.sources import describe_source
 from weald.errors import WealdError
-from weald.forest.tables import vector_width
+from weald.forest.columns import vector_width
 
 _GLIMPSE = 200
+# As weald and pandas call the row numbers that pandas and R write under an empty header.
+_UNNAMED_FIRST = ("column_1", "Unnamed: 0")
 _WEALD_WROTE = "written by weald"
 
 
@@ -111,6 +113,8 @@ def _flaw(column: pd.Series, target: Target, features: np.ndarray | None) -> str
     once = slice(None) if features is None else features
     if column.dtype.kind in "iuf" and _numbers_the_rows(values[once]):
         return "row identifier: it numbers the rows"
+    if column.name in _UNNAMED_FIRST and column.dtype.kind in "iu" and column.is_unique:
+        return "row identifier: an index without a name"
     both = filled & target.known
     if 2 * np.count_nonzero(both) > np.count_nonzero(target.known):
         if target.task == "classification" and _codes_the_classes(values, target, both):

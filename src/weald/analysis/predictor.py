@@ -10,8 +10,8 @@ import numpy as np
 from weald.analysis.options import Extras
 from weald.analysis.trained_model import TrainedModel
 from weald.errors import WealdError
+from weald.forest.columns import vectors_in
 from weald.forest.labels import category_label
-from weald.forest.tables import vectors_in
 
 NewCategories = dict[str, np.ndarray]
 """For each variable that has any, a mask of the rows whose category training never saw."""

@@ -11,6 +11,7 @@ import numpy as np
 from weald import limits
 from weald.errors import WealdError
 from weald.forest import tables
+from weald.forest.columns import holds_text, numbers_in, vector_width, vectors_in
 from weald.forest.labels import category_label, label_order
 
 _FEW_ROWS = 8
@@ -45,12 +46,12 @@ class Schema:
         vectors = []
         for place, name in enumerate(columns):
             column = tables.column_of(table, place)
-            if place not in declared and (width := tables.vector_width(column)):
+            if place not in declared and (width := vector_width(column)):
                 vectors.append((len(names), name, width))
                 names += [f"{name}_{position}" for position in range(width)]
                 categories += [None] * width
                 continue
-            is_text = place in declared or tables.holds_text(column, given_names is not None)
+            is_text = place in declared or holds_text(column, given_names is not None)
             names.append(name)
             categories.append(_categories(column, name) if is_text else None)
         return cls(tuple(names), tuple(categories), tuple(vectors), given_names is not None)
@@ -99,7 +100,7 @@ class Schema:
         ):
             column = tables.column_of(table, place)
             if span.start in vector_starts:
-                parts.append(tables.vectors_in(column, name, span.stop - span.start).T)
+                parts.append(vectors_in(column, name, span.stop - span.start).T)
             else:
                 parts.append(self.encode_column(span.start, column)[None])
         return np.concatenate(parts).T
@@ -109,7 +110,7 @@ class Schema:
 
         column = values if isinstance(values, pd.Series) else pd.Series(values, copy=False)
         if self.categories[index] is None:
-            return tables.numbers_in(column, self.names[index])
+            return numbers_in(column, self.names[index])
         codes, distinct = _factorize(column)
         known = self._numbers_of_labels[index]
         labels = (label if label in known else category_label(label) for label in distinct)

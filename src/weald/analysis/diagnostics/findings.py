@@ -68,8 +68,8 @@ def _test(found: Diagnostics) -> Iterator[str]:
         return
     same = " The spatial and validation scores are therefore one test." * found.shares_folds
     yield (
-        f"The test was spatial cross-validation: {tested}. No folds of whole areas came nearer to "
-        f"the distances between the data and the places to be predicted.{same}"
+        f"The test was spatial cross-validation: {tested}. Here these match the distances to the "
+        f"places to be predicted better than folds of whole areas do.{same}"
     )
 
 
