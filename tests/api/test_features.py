@@ -180,3 +180,11 @@ def test_distances_that_differ_by_round_off_leave_the_forest_in_float32(site):
     model = site.train(data=site.centres(), distances={"wells": wells})
     assert not model.forest.needs_float64
     assert model.trained_features["wells"][3 * 30 + 4] == pytest.approx(50 / 0.9996, abs=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+def test_numbers_past_float32_are_predicted_as_any_others_beyond_the_range(farms):
+    model = weald.train(farms, "harvest", trees=5)
+    found = model.predict_features(farms[:1].loc[[0] * 4].assign(rain=[-1e300, -9, 9, 1e300]))
+    lowest, low, high, highest = found["PREDICTED"]
+    assert lowest == low < high == highest

@@ -9,6 +9,8 @@ from typing import Any
 from weald.errors import WealdError
 
 TASKS = ("classification", "regression")
+COVERAGE = 0.9
+"""The share of true values that `--interval` is to hold."""
 
 
 @dataclass(frozen=True)

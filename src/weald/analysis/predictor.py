@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.analysis.options import Extras
+from weald.analysis.options import COVERAGE, Extras
 from weald.analysis.trained_model import TrainedModel
 from weald.errors import WealdError
 from weald.forest.columns import vectors_in
@@ -16,7 +16,7 @@ from weald.forest.labels import category_label
 NewCategories = dict[str, np.ndarray]
 """For each variable that has any, a mask of the rows whose category training never saw."""
 
-_COVERAGE = 0.9
+_LARGEST = float(np.finfo(np.float32).max)
 _ROWS_PER_STEP = {"shap": 256, "extras": 16_384, "plain": 262_144}
 
 
@@ -77,10 +77,11 @@ class Predictor:
             if schema.names[index] != name:
                 matrix[:, span] = vectors_in(values, name, span.stop - index)
                 continue
-            if levels is None and isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
-                matrix[:, index] = values
-                continue
-            matrix[:, index] = schema.encode_column(index, values)
+            is_plain = isinstance(values, np.ndarray) and values.dtype.kind in "biuf"
+            numbers = values if is_plain and levels is None else schema.encode_column(index, values)
+            if numbers.itemsize > matrix.itemsize:  # Past float32's range, all go the same way.
+                numbers = numbers.clip(-_LARGEST, _LARGEST)
+            matrix[:, index] = numbers
             if levels is not None and (blank := np.isnan(matrix[:, index])).any():
                 unseen = blank & _is_filled(values)
                 if unseen.any():
@@ -99,7 +100,7 @@ class Predictor:
         if extras.interval:
             from weald.forest.quantiles import predict_interval
 
-            results.interval = predict_interval(forest, matrix, _COVERAGE, threads=threads)
+            results.interval = predict_interval(forest, matrix, COVERAGE, threads=threads)
         if extras.applicability and self.model.applicability is not None:
             is_new = np.logical_or.reduce(list(new.values())) if new else None
             results.applicability = self.model.applicability.score(matrix, is_new, threads)

@@ -7,11 +7,10 @@ import numpy as np
 from weald.analysis.diagnostics.result import Record, plain
 from weald.analysis.diagnostics.runs import Run
 from weald.analysis.diagnostics.trials import Bench, Trial
+from weald.analysis.options import COVERAGE
 from weald.errors import WealdError
 from weald.forest.forest import Forest
 from weald.forest.quantiles import calibrated, predict_interval
-
-COVERAGE = 0.9
 
 
 def calibrate_intervals(bench: Bench, run: Run, spatial: Trial | None) -> tuple[Forest, Record]:
