@@ -6,8 +6,10 @@ import numpy as np
 
 from weald.engine.jit import lean_kernel
 from weald.engine.machine.bundles import Bundle
-from weald.engine.machine.spans import Floats, Ints, Longs, span_of
+from weald.engine.machine.spans import Floats, Ints, Longs, span_of, stack_ints
 from weald.engine.streams import BAG_STREAM, random_below, random_bits, random_fraction, tree_key
+
+_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Sampler:
 class _Urn(Bundle):
     n_strata: int
     members: Ints
+    is_in_order: bool  # The members are 0, 1, 2 and so on.
     starts: Longs
     draws: Longs
     replace: bool
@@ -47,6 +50,7 @@ class Bags:
         self._urn = _Urn(
             n_strata=len(sampler.draws),
             members=sampler.members,
+            is_in_order=np.array_equal(sampler.members, np.arange(sampler.n_units)),
             starts=sampler.starts,
             draws=sampler.draws,
             replace=sampler.replace,
@@ -72,7 +76,7 @@ def _chance_tables(chances: np.ndarray, starts: np.ndarray) -> dict[str, object]
 
 @lean_kernel
 def _draw(urn: _Urn, seed: int, tree: int, counts_out: np.ndarray) -> None:
-    counts, members = span_of(counts_out), urn.members
+    counts, members, places = span_of(counts_out), urn.members, stack_ints(_BLOCK)
     for stratum in range(urn.n_strata):
         key = random_bits(tree_key(seed, tree, BAG_STREAM), stratum)
         first, draws = urn.starts[stratum], urn.draws[stratum]
@@ -90,5 +94,9 @@ def _draw(urn: _Urn, seed: int, tree: int, counts_out: np.ndarray) -> None:
                     place += 1
                 counts[members[place]] += 1
         else:
-            for draw in range(draws):
-                counts[members[first + random_below(key, draw, size)]] += 1
+            for start in range(0, draws, _BLOCK):
+                for draw in range(_BLOCK):  # Apart from the counting, this loop is vectorised.
+                    places[draw] = random_below(key, start + draw, size)
+                for draw in range(min(_BLOCK, draws - start)):
+                    place = first + places[draw]
+                    counts[place if urn.is_in_order else members[place]] += 1

@@ -20,6 +20,7 @@ EXACT, COARSE, LEVELS, RAW_LEVELS = 0, 1, 2, 3
 
 _CELLS_PER_BLOCK = 2**16
 _CACHE_BYTES, _MOST_COLUMNS_BY_ROW, _SCATTERED_SHARE = 2**23, 128, 16
+_FEW_CELLS = 2**22
 _SIGN = 2**31
 _NAN_KEY = 2**32 - 1
 _INFINITY_BITS = 0x7F800000
@@ -42,6 +43,7 @@ class Columns(Bundle):
     row_stride: int
     column_stride: int
     is_sparse: bool
+    reads_entries: bool  # A sparse matrix with no `codes`.
     entry_starts: Longs  # Sparse: compressed columns, whose values are in `singles` or `doubles`.
     entry_rows: Ints
     entry_codes: Ints
@@ -91,6 +93,8 @@ def encode(matrix: Any, levels: np.ndarray, ranked: bool, threads: int) -> Colum
     kinds = np.where(levels > 0, np.where(fits_codes, LEVELS, RAW_LEVELS), EXACT).astype(np.uint8)
     if is_sparse:
         values, layout = _sparse_layout(matrix)
+        if ranked and matrix.shape[0] * matrix.shape[1] <= max(_FEW_CELLS, 4 * matrix.nnz):
+            layout |= _spread_codes(matrix.shape[0], layout)
         has_missing = np.isin(np.arange(len(kinds)), matrix.indices[np.isnan(matrix.data)])
     else:
         values = matrix if ranked and matrix.flags.forc else _by_column(matrix, threads)
@@ -111,6 +115,7 @@ def encode(matrix: Any, levels: np.ndarray, ranked: bool, threads: int) -> Colum
         has_missing=has_missing.view(np.uint8),
         is_double=values.dtype == np.float64,
         is_sparse=is_sparse,
+        reads_entries=is_sparse and "codes" not in layout,
         **layout,
     )
 
@@ -133,6 +138,20 @@ def _sparse_layout(matrix: Any) -> tuple[np.ndarray, dict[str, Any]]:
         "entry_rows": by_column.indices.astype(np.int32, copy=False),
         "entry_codes": np.where(np.isnan(values), MISSING_CODE, codes).astype(np.int32),
     }
+
+
+def _spread_codes(n_rows: int, layout: dict[str, Any]) -> dict[str, np.ndarray]:
+    """A code for every cell, which is quicker where that takes little more room than the entries."""
+    starts, entries = layout["entry_starts"], layout["entry_codes"]
+    columns = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    is_known, lowest = entries != MISSING_CODE, np.full(len(starts) - 1, ZERO_CODE, np.int32)
+    np.minimum.at(lowest, columns[is_known], entries[is_known])
+    entries = np.where(is_known, entries - lowest[columns] + 1, MISSING_CODE)
+    if max(entries.max(initial=0), ZERO_CODE - lowest.min() + 1) > TOP_CODE:
+        return {}
+    codes = np.repeat((ZERO_CODE - lowest + 1).astype(np.uint16)[:, None], n_rows, axis=1)
+    codes[columns, layout["entry_rows"]] = entries
+    return {"codes": codes}
 
 
 def _blocks(matrix: np.ndarray) -> list[slice]:

@@ -39,8 +39,12 @@ def try_ranked_column(work: Workspace, column: int) -> bool:
 @inline
 def gather_codes(work: Workspace, column: int, codes_out: Ints) -> None:
     source, rows = tail(work.columns.codes, column * work.columns.n_rows), work.rows
-    for place in range(work.node.size):
-        codes_out[place] = source[rows[place]]
+    for place in range(0, work.node.size, 4):  # Past the end lie other valid rows.
+        codes_out[place], codes_out[place + 1] = source[rows[place]], source[rows[place + 1]]
+        codes_out[place + 2], codes_out[place + 3] = (
+            source[rows[place + 2]],
+            source[rows[place + 3]],
+        )
 
 
 @lean_kernel

@@ -97,7 +97,7 @@ class Grower:
             "split": splitting.split,
             "try_codes": search.try_codes,
         }
-        if columns.is_sparse:
+        if columns.reads_entries:
             kernels["try_column"] = try_sparse_column
         elif self._growth.draws_thresholds:
             kernels["try_column"] = dense.try_random_threshold
@@ -112,13 +112,13 @@ class Grower:
             score = scores.score_logarithms if criterion.is_logarithmic else scores.score_squares
             kernels |= {"search": search.search, "score_cuts": score, "refine": refinement.refine}
             kernels["tally_cuts"] = tallies.tally_cuts
-        if columns.is_sparse or criterion.uses_medians or criterion.ranks_by_ratio:
+        if columns.reads_entries or criterion.uses_medians or criterion.ranks_by_ratio:
             kernels["screen"] = splitting.try_each
         if (columns.kinds == COARSE).any():
             kernels["look_at_values"] = refinement.look_at_values
         if self._most_levels:
             kernels |= {"try_categories": try_categories, "list_subset": list_subset}
-        if self._most_levels or columns.is_sparse or criterion.uses_medians:
+        if self._most_levels or columns.reads_entries or criterion.uses_medians:
             kernels["sort"] = sort_keys
         return kernels
 

@@ -18,6 +18,8 @@ from weald.engine.streams import (
     tree_key,
 )
 
+_SMALL_BAG = 256
+
 
 @lean_kernel
 def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
@@ -25,8 +27,7 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
     rules, nodes, pending = work.rules, work.nodes, work.pending
     _fill_bag(work, row_weights)
     _fill_pool(work, tree)
-    is_counts = element_bits(row_weights) == 32
-    work.can_pack = is_counts and work.node.stride > 0 and not rules.is_logarithmic
+    _allow_shortcuts(work, element_bits(row_weights) == 32)
     nodes[0].start, nodes[0].size, nodes[0].depth = 0, work.bag_size, 0
     work.n_nodes, work.subsets_size = 1, 0
     _push(work, 0, 0, tree_key(rules.seed, tree, ROOT_STREAM), -math.inf, math.inf)
@@ -64,6 +65,17 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
 
 
 @inline
+def _allow_shortcuts(work: Workspace, has_whole_weights: bool) -> None:
+    """Users compare small trees, and those that sample nothing, with other tools' exact ones."""
+    columns, rules = work.columns, work.rules
+    is_unsampled = work.bag_size == columns.n_rows and rules.max_features == columns.n_columns
+    work.is_finest = is_unsampled or work.bag_size <= _SMALL_BAG
+    is_usual = has_whole_weights and not rules.is_logarithmic
+    work.can_pack = is_usual and work.node.stride > 0
+    work.may_round = is_usual and not work.is_finest and rules.min_weight_share == 0.0
+
+
+@inline
 def _push(work: Workspace, height: int, node: int, key: int, floor: float, ceiling: float) -> None:
     task = work.pending[height]
     task.node, task.key, task.floor, task.ceiling = node, key, floor, ceiling
@@ -88,7 +100,7 @@ def _fill_bag(work: Workspace, row_weights: np.ndarray) -> None:
         rows[size], bag_weights[size], bag_targets[size] = row, weights[row], targets[row]
         size += weights[row] > 0
     work.bag_size = size
-    if work.columns.is_sparse:
+    if work.columns.reads_entries:
         for row in range(work.columns.n_rows):
             work.positions[row] = -1
         for place in range(size):

@@ -8,6 +8,7 @@ Each kernel takes up to `count` columns from `first` on, and returns how many it
 from weald.engine.encoding import COARSE
 from weald.engine.growth.dense import LEFT_CODE, gather_codes, gather_sides
 from weald.engine.growth.search import code_range, keep_codes, lowest_cut
+from weald.engine.growth.small_nodes import SMALL_NODE, is_small, search_small_node
 from weald.engine.growth.tallies import FEW_ROWS, tally_every_row, tally_one_cut
 from weald.engine.growth.workspace import (
     BATCH_CODES,
@@ -45,7 +46,10 @@ def screen_ranks(work: Workspace, first: int, count: int) -> int:
         _part_two_rows(work, columns, count)
         return count
     is_scattered = size < work.columns.scattered_size
-    if size > FEW_ROWS:
+    by_integers = is_small(work)
+    if by_integers:
+        count = min(count, BATCH_CODES // SMALL_NODE)
+    elif size > FEW_ROWS:
         most_codes = work.half if is_scattered else BATCH_CODES
         most_cuts = min(work.max_bins, work.columns.top_code)
         count = min(count, max(1, most_codes // size), MOST_BINS // most_cuts)
@@ -56,6 +60,11 @@ def screen_ranks(work: Workspace, first: int, count: int) -> int:
     else:
         for index in range(count):
             gather_codes(work, columns[index], tail(codes, index * size))
+    if by_integers:
+        gain, index, code = search_small_node(work, count)
+        if gain >= 0.0 and gain > work.best.score + work.tolerance:
+            _keep(work, columns[index], index, gain, code, 0)
+        return count
     if size <= FEW_ROWS:
         for index in range(count):
             node.codes = tail(codes, slot)

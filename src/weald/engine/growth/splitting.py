@@ -3,6 +3,7 @@
 import math
 
 from weald.engine.encoding import COARSE, LEVELS
+from weald.engine.growth.small_nodes import is_small
 from weald.engine.growth.tallies import FEW_ROWS, pack_amounts
 from weald.engine.growth.workspace import (
     HIGHEST_CODE,
@@ -30,8 +31,7 @@ from weald.engine.machine.vectors import (
 from weald.engine.streams import TURN_STREAM, draw_column, random_below
 
 _TIE = 1e-12
-# Users compare stumps, small trees and unsampled trees with other tools: these get the finest bins.
-_SMALL_BAG, _TOP_LEVELS = 256, 2
+_TOP_LEVELS = 2  # These get the finest bins in any tree.
 _FEWEST_BINS, _USUAL_BINS, _ROWS_PER_BIN = 32, 256, 4
 
 
@@ -41,10 +41,10 @@ def choose_split(work: Workspace) -> bool:
     rules, node, pool = work.rules, work.node, work.pool
     work.best.score, work.tolerance = NO_GAIN, work.impurity * _TIE
     work.max_bins = min(max(_FEWEST_BINS, 1 << bit_length(node.size // _ROWS_PER_BIN)), _USUAL_BINS)
-    if work.depth < _TOP_LEVELS or work.bag_size <= _SMALL_BAG or _is_unsampled(work):
+    if work.depth < _TOP_LEVELS or work.is_finest:
         work.max_bins = MOST_BINS
     node.packing = 0.0
-    if node.size > FEW_ROWS and work.can_pack:
+    if node.size > FEW_ROWS and work.can_pack and not is_small(work):
         pack_amounts(work)
     if work.depth == 0 and rules.root_column >= 0:
         _try(work, rules.root_column)
@@ -73,12 +73,6 @@ def choose_split(work: Workspace) -> bool:
     if work.trial.shift:
         work.refine(work)
     return work.trial.gain + work.tolerance >= rules.min_decrease * work.nodes[0].weight
-
-
-@inline
-def _is_unsampled(work: Workspace) -> bool:
-    columns = work.columns
-    return work.bag_size == columns.n_rows and work.rules.max_features == columns.n_columns
 
 
 @inline
@@ -205,7 +199,7 @@ def _partition(work: Workspace, n_left: int) -> None:
         store_chosen(new_targets, left, to_left, target)
         store_chosen(new_targets, right, to_right, target)
         left, right = left + count_lanes(to_left), right + count_lanes(to_right)
-    if work.columns.is_sparse:
+    if work.columns.reads_entries:
         for place in range(size):
             work.positions[new_rows[start + place]] = work.position + place
     first, second = work.nodes[work.n_nodes], work.nodes[work.n_nodes + 1]

@@ -31,9 +31,8 @@ from weald.engine.machine.vectors import (
 )
 
 FEW_ROWS = 32
-_FEW_CUTS = 3
+_FEW_SUMS = 3
 _MOST_PACKED_WEIGHT = 2.0**22  # Beyond it, too few bits are left for the amounts.
-_ALL_WEIGHT = -1.0  # The packing of a class's channel, whose amounts are its weights.
 _ROUNDER = 2.0**52 * 1.5
 _ROWS_WORTH_SKIPPING = 24  # For each channel.
 
@@ -46,7 +45,7 @@ def tally_cuts(work: Workspace, sample: Sample, low: int, high: int, first: int)
     """
     cuts, n_cuts = tail(work.cuts, first), high - low
     work.trial.shift = 0
-    if n_cuts <= _FEW_CUTS:
+    if n_cuts == 1 or n_cuts * work.n_channels <= _FEW_SUMS:
         store(cuts, 0, lane_numbers() + low)
         for slot in range(n_cuts):
             tally_one_cut(work, sample, low + slot, first + slot)
@@ -103,8 +102,8 @@ def _tally_sixteen_cuts(work: Workspace, sample: Sample, cuts: Vector, slot: int
         weights, amounts, left = sample.weights, sample.amounts, spread(0.0)
         for place in range(sample.size):
             is_left = cuts >= codes[place]
-            weight = select(is_left, weight + weights[place], weight)
-            left = select(is_left, left + amounts[place], left)
+            weight += select(is_left, spread(weights[place]), 0.0)
+            left += select(is_left, spread(amounts[place]), 0.0)
         store(tally, FIRST_CHANNEL, left)
     for channel in range(sample.stride > 0, work.n_channels):
         amounts = tail(sample.amounts, channel * sample.stride)
@@ -121,7 +120,7 @@ def _tally_sixteen_cuts(work: Workspace, sample: Sample, cuts: Vector, slot: int
 def _sums_left(codes: Ints, amounts: Floats, start: int, end: int, cuts: Vector) -> Vector:
     sums = spread(0.0)
     for place in range(start, end):
-        sums = select(cuts >= codes[place], sums + amounts[place], sums)
+        sums += select(cuts >= codes[place], spread(amounts[place]), 0.0)
     return sums
 
 
@@ -150,16 +149,26 @@ def _tally_bins(
             store_chosen(work.picked, count, is_rare, lane_numbers() + place)
             count += count_lanes(is_rare)
         _fill_bins(work, sample, tally, bins, count, True)
+    # Numbers have a plane of weights unless they are packed; classes add theirs up from the runs.
     if counts_rows:
-        _accumulate(tail(tally, COUNT_PLANE), n_bins, common, float(size), tally, 0.0)
+        _accumulate(tail(tally, COUNT_PLANE), n_bins, common, float(size))
     if sample.stride and not sample.packing:
-        _accumulate(tail(tally, WEIGHT_PLANE), n_bins, common, work.weight, tally, 0.0)
-    packing = sample.packing if sample.stride else _ALL_WEIGHT
+        _accumulate(tail(tally, WEIGHT_PLANE), n_bins, common, work.weight)
     for channel in range(work.n_channels):
-        plane = tail(tally, FIRST_CHANNEL + channel * PLANE)
-        total = work.totals[channel] + max(0.0, packing) * work.weight
-        _accumulate(plane, n_bins, common, total, tally, packing)
-        packing = min(0.0, packing)
+        total = work.totals[channel] + (channel == 0) * sample.packing * work.weight
+        _accumulate(tail(tally, FIRST_CHANNEL + channel * PLANE), n_bins, common, total)
+    if sample.packing:
+        for slot in range(0, n_bins, LANES):
+            packed = load(tally, FIRST_CHANNEL + slot)
+            weights = (packed * (1.0 / sample.packing) + _ROUNDER) - _ROUNDER
+            store(tally, WEIGHT_PLANE + slot, weights)
+            store(tally, FIRST_CHANNEL + slot, packed - weights * sample.packing)
+    elif sample.stride == 0:
+        for slot in range(0, n_bins, LANES):
+            weights = spread(0.0)
+            for channel in range(work.n_channels):
+                weights += load(tally, FIRST_CHANNEL + channel * PLANE + slot)
+            store(tally, WEIGHT_PLANE + slot, weights)
 
 
 @inline
@@ -217,24 +226,14 @@ def _fill_bins(
 
 
 @inline
-def _accumulate(
-    bins: Floats, n_bins: int, skipped: int, total: float, tally: Floats, packing: float
-) -> None:
+def _accumulate(bins: Floats, n_bins: int, skipped: int, total: float) -> None:
     """Running sums, with whatever the bins lack of `total` in the bin that was skipped."""
-    carried, rest = spread(0.0), 0.0
-    if skipped >= 0:
-        for slot in range(0, n_bins, LANES):
-            carried += load(bins, slot)
-        carried, rest = spread(0.0), total - lane_sum(carried)
+    carried = spread(0.0)
     for slot in range(0, n_bins, LANES):
         within = running_sum(load(bins, slot))
-        sums = within + carried
-        sums = select(lane_numbers() >= skipped - slot, sums + rest, sums)
+        store(bins, slot, within + carried)
         carried += spread_last(within)
-        if packing > 0.0:
-            weights = (sums * (1.0 / packing) + _ROUNDER) - _ROUNDER
-            store(tally, WEIGHT_PLANE + slot, weights)
-            sums -= weights * packing
-        elif packing == _ALL_WEIGHT:
-            store(tally, WEIGHT_PLANE + slot, load(tally, WEIGHT_PLANE + slot) + sums)
-        store(bins, slot, sums)
+    if skipped >= 0:
+        for slot in range(skipped & -LANES, n_bins, LANES):
+            rest = select(lane_numbers() >= skipped - slot, total - carried, 0.0)
+            store(bins, slot, load(bins, slot) + rest)

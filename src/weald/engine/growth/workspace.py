@@ -179,7 +179,9 @@ class Workspace(Bundle):
     bag_weights: Floats
     bag_targets: Floats
     min_weight: float
-    can_pack: bool
+    can_pack: bool  # Weights are whole, and one addition can serve them and the amounts.
+    may_round: bool  # Gains need not be exact to the last digits.
+    is_finest: bool
 
     # The tree so far.
     nodes: Annotated[Any, NODE]

@@ -90,6 +90,17 @@ class _SetItem(templates.AbstractTemplate):
         return types.none(span, types.int64, span.dtype) if isinstance(span, SpanType) else None
 
 
+@templates.infer_global(len)
+class _Length(templates.AbstractTemplate):
+    def generic(self, arguments: Any, keywords: Any) -> Any:
+        return types.int64(*arguments) if isinstance(arguments[0], SpanType) else None
+
+
+@lower_builtin(len, SpanType)
+def _length(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.extract_value(arguments[0], 1)
+
+
 @lower_builtin(operator.getitem, SpanType, types.Integer)
 def _get_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     dtype = signature.args[0].dtype

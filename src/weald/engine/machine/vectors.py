@@ -260,8 +260,25 @@ def store_chosen(emit: _Emitter, span: Any, place: Any, mask: Any, vector: Any) 
 def prefetch(emit: _Emitter, span: Any, index: Any) -> Any:
     place = emit.builder.gep(emit.builder.extract_value(span, 0), [index])
     place = emit.builder.bitcast(place, cgutils.voidptr_t)
-    emit.call("llvm.prefetch.p0", ir.VoidType(), [place, _INT32(0), _INT32(3), _INT32(1)])
+    emit.call("llvm.prefetch.p0", ir.VoidType(), [place, _INT32(0), _INT32(2), _INT32(1)])
     return emit.context.get_dummy_value()
+
+
+@_primitive(lambda value: types.int64(types.int64))
+def unvectorised(emit: _Emitter, value: Any) -> Any:
+    """The value itself, hidden so that LLVM does not turn its loop into slow vector gathers."""
+    return emit.builder.asm(ir.FunctionType(_INT64, [_INT64]), "", "=r,0", [value], False)
+
+
+@_primitive(lambda vector: _INTS(_FLOATS))
+def to_ints(emit: _Emitter, vector: Any) -> Any:
+    """Rounded towards zero."""
+    return emit.builder.fptosi(vector, ir.VectorType(_INT32, LANES))
+
+
+@_primitive(lambda vector: VectorType(types.float32)(_INTS))
+def to_singles(emit: _Emitter, vector: Any) -> Any:
+    return emit.builder.sitofp(vector, ir.VectorType(ir.FloatType(), LANES))
 
 
 @_primitive(lambda vector: vector(vector))

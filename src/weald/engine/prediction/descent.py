@@ -4,9 +4,20 @@ import numpy as np
 
 from weald.engine.jit import inline
 from weald.engine.machine.spans import Floats, Ints, Words, span_of, stack_ints, tail, view_like
+from weald.engine.machine.vectors import (
+    LANES,
+    count_lanes,
+    first_lanes,
+    load,
+    prefetch,
+    store_chosen,
+    unvectorised,
+)
 from weald.engine.prediction.ensemble import Packed
 
 BATCH = 256
+_NODES_WORTH_FETCHING, _WORDS_PER_ROW = 256, 128
+_ROOM = BATCH + 2 * LANES
 
 
 @inline
@@ -70,27 +81,50 @@ def descend(
     """
     nodes, subsets, block = tree_nodes(forest, tree, keys), forest.subsets[tree], span_of(keys)
     mask, bits, stride = slot_mask(forest, keys), forest.column_bits, keys.shape[1]
-    active = stack_ints(BATCH)
+    # Scratch for the rows still under way. Those that arrive are listed apart, then put in place.
+    at, offsets, indices, links = (
+        stack_ints(_ROOM),
+        stack_ints(_ROOM),
+        stack_ints(_ROOM),
+        stack_ints(_ROOM),
+    )
+    leaves, arrivals, n_arrived = stack_ints(_ROOM), stack_ints(_ROOM), 0
     for index in range(count):
-        active[index] = index
-    while count and forest.n_level_columns:
-        remaining = 0
-        for place in range(count):
-            index = active[remaining] = active[place]
-            row = tail(block, rows[index] * stride)
-            node = places[index] = step(nodes, subsets, places[index], row, mask, bits)
-            remaining += not is_leaf(nodes, node, bits)
-        count = remaining
+        at[index], offsets[index], indices[index] = places[index], rows[index] * stride, index
     while count:
+        if forest.n_level_columns:
+            for index in range(count):
+                node = at[index] = step(
+                    nodes, subsets, at[index], tail(block, offsets[index]), mask, bits
+                )
+                links[index] = nodes[2 * node + 1] >> (bits + 2)
+        else:
+            for index in range(count):
+                row = tail(block, unvectorised(offsets[index]))
+                node = _step_by_threshold(nodes, at[index], row, mask, bits)
+                at[index] = _step_by_threshold(nodes, node, row, mask, bits)
+            for index in range(count):
+                row = tail(block, unvectorised(offsets[index]))
+                node = _step_by_threshold(nodes, at[index], row, mask, bits)
+                node = at[index] = _step_by_threshold(nodes, node, row, mask, bits)
+                links[index] = nodes[2 * node + 1] >> (bits + 2)
         remaining = 0
-        for place in range(count):
-            index = active[remaining] = active[place]
-            row = tail(block, rows[index] * stride)
-            node = _step_by_threshold(nodes, places[index], row, mask, bits)
-            node = _step_by_threshold(nodes, node, row, mask, bits)
-            node = places[index] = _step_by_threshold(nodes, node, row, mask, bits)
-            remaining += not is_leaf(nodes, node, bits)
+        for first in range(0, count, LANES):
+            inside, distances = first_lanes(count - first), load(links, first)
+            goes_on, is_done = inside & (distances != 0), inside & (distances == 0)
+            lane_nodes, lane_indices = load(at, first), load(indices, first)
+            store_chosen(leaves, n_arrived, is_done, lane_nodes)
+            store_chosen(arrivals, n_arrived, is_done, lane_indices)
+            store_chosen(at, remaining, goes_on, lane_nodes)
+            store_chosen(indices, remaining, goes_on, lane_indices)
+            store_chosen(offsets, remaining, goes_on, load(offsets, first))
+            remaining, n_arrived = (
+                remaining + count_lanes(goes_on),
+                n_arrived + count_lanes(is_done),
+            )
         count = remaining
+    for index in range(n_arrived):
+        places[arrivals[index]] = leaves[index]
 
 
 @inline
@@ -100,6 +134,24 @@ def find_leaves(
     for index in range(count):
         leaves_out[index] = 0
     descend(forest, tree, keys, rows, count, leaves_out)
+
+
+@inline
+def prefetch_tree(forest: Packed, tree: int, first: int, n_rows: int) -> None:
+    """Fetch one batch's share of a tree that so many rows will read most of anyway.
+
+    Memory gives a tree several times faster in order than as the rows would ask for it.
+    """
+    if (
+        tree < forest.n_trees
+        and _NODES_WORTH_FETCHING < len(forest.nodes[tree]) < n_rows * _WORDS_PER_ROW
+    ):
+        nodes, values = forest.nodes[tree], forest.values[tree]
+        start, end = first / n_rows, min(1.0, (first + BATCH) / n_rows)
+        for place in range(int(len(nodes) * start), int(len(nodes) * end), 16):
+            prefetch(nodes, place)
+        for place in range(int(len(values) * start), int(len(values) * end), 8):
+            prefetch(values, place)
 
 
 @inline

@@ -6,7 +6,14 @@ import numpy as np
 
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import Floats, span_of, stack_ints, tail
-from weald.engine.prediction.descent import BATCH, add_leaf, find_leaves, leader, tree_nodes
+from weald.engine.prediction.descent import (
+    BATCH,
+    add_leaf,
+    find_leaves,
+    leader,
+    prefetch_tree,
+    tree_nodes,
+)
 from weald.engine.prediction.ensemble import Ensemble, Packed
 from weald.engine.prediction.keys import map_blocks
 from weald.engine.prediction.predicting import vote_unit
@@ -83,6 +90,7 @@ def _vote(
         bag, history, row = span_of(in_bag[tree]), span_of(history_out[tree]), 0
         while row < len(keys):
             count = 0
+            prefetch_tree(forest, tree + 1, row // 3, len(keys) // 3 + 1)
             while count < BATCH and row < len(keys):
                 rows[count] = row
                 count += ~bag[(first_row + row) >> 3] >> ((first_row + row) & 7) & 1

@@ -13,6 +13,7 @@ from weald.engine.prediction.descent import (
     find_leaves,
     is_leaf,
     leader,
+    prefetch_tree,
     slot_mask,
     step,
     tree_nodes,
@@ -80,6 +81,7 @@ def _average(
         nodes, values = tree_nodes(forest, tree, keys), forest.values[tree]
         for first in range(0, n_open, BATCH):
             batch, count = tail(rows, first), min(BATCH, n_open - first)
+            prefetch_tree(forest, tree + 1, first, n_open)
             find_leaves(forest, tree, keys, batch, count, found)
             for index in range(count):
                 row_sums = tail(sums, batch[index] * width)
@@ -145,5 +147,6 @@ def _locate(forest: Packed, keys: np.ndarray, first_row: int, leaves_out: np.nda
             count = min(BATCH, len(keys) - first)
             for index in range(count):
                 rows[index] = first + index
+            prefetch_tree(forest, tree + 1, first, len(keys))
             found = tail(span_of(leaves_out[tree]), first_row + first)
             find_leaves(forest, tree, keys, rows, count, found)
