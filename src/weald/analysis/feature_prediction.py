@@ -1,9 +1,11 @@
 """Predict the rows of a table or a vector layer, a batch at a time."""
 
-from collections.abc import Generator
+import copy
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,16 +18,20 @@ from weald.analysis.inputs import reading_options
 from weald.analysis.measuring import measure, require_locations
 from weald.analysis.options import InputOptions
 from weald.analysis.predictor import Predictor
-from weald.analysis.result_table import result_table, spread, with_columns
+from weald.analysis.result_table import nullable_types, result_table, spread, with_columns
 from weald.analysis.summary import PredictionSummary, batch_figures
 from weald.analysis.supply import Supply
+from weald.cluster.lazy import map_frame
 from weald.data.columns import as_numbers, find_column
-from weald.data.features import iter_features
+from weald.data.features import iter_features, read_features
 from weald.data.formats.batches import rows_for_width
 from weald.data.frames import bare
-from weald.data.sources import describe_source
+from weald.data.sources import describe_source, is_path
 from weald.errors import WealdError
 from weald.spatial.extraction import check_layers
+
+if TYPE_CHECKING:
+    from weald.cluster.executor import Cluster
 
 _BATCH_ROWS = 250_000
 
@@ -46,26 +52,61 @@ class FeaturePrediction:
         self._overlap_errors: list[WealdError | None] = []
         self.summary = PredictionSummary("rows", supply.origins(), model.ranges)
 
-    def __iter__(self) -> Generator[pd.DataFrame]:
+    def batches(self, cluster: "Cluster | None" = None) -> Generator[pd.DataFrame]:
         fields = self._supply.fields
+        most_rows = _BATCH_ROWS if cluster is None else self._predictor.batch_rows
         width = len(self._levels) + len(self._predictor.class_names)
         batches = iter_features(
             self._source,
             **reading_options(self._options, self._source),
             text_columns=[column for name, column in fields.items() if self._is_text(name)],
-            batch_rows=min(_BATCH_ROWS, rows_for_width(width)),
+            batch_rows=min(_BATCH_ROWS, most_rows, rows_for_width(width)),
         )
         with closing(batches):
             with progress.step("Reading"):
-                batch: pd.DataFrame | None = next(batches)
-            assert batch is not None
-            with progress.step("Predicting", batch.attrs["total_rows"]) as advance:
-                while batch is not None:
-                    yield self._predict(batch, advance)
-                    batch = next(batches, None)
+                first = next(batches)
+            with progress.step("Predicting", first.attrs["total_rows"]) as advance:
+                rows = chain(iter([first]), batches)  # Which lets go of it once it is used.
+                del first
+                if cluster is None:
+                    yield from (self._predict(batch, advance) for batch in rows)
+                else:
+                    yield from self._predict_on(cluster, rows, advance)
         # Part of a large input may well lie beside the layers, but not all of it.
         if self._overlap_errors and all(self._overlap_errors):
             raise self._overlap_errors[0]  # type: ignore[misc]
+
+    def lazily(self) -> Any:
+        """For a Dask DataFrame: another, with the results beside its columns."""
+        predict = self._for_tasks()._predict_partition
+        return map_frame(predict, self._source, predict(self._source._meta))
+
+    def _predict_on(
+        self, cluster: "Cluster", rows: Iterator[pd.DataFrame], advance: progress.Advance
+    ) -> Iterator[pd.DataFrame]:
+        for table, summary, errors in cluster.in_order(self._for_tasks()._predict_apart, rows):
+            self.summary.merge(summary)
+            self._overlap_errors += errors
+            advance(len(table))
+            yield table
+
+    def _for_tasks(self) -> "FeaturePrediction":
+        """A copy with one thread, counts of its own, and no table."""
+        light = copy.copy(self)
+        light._source, light._threads = self._source if is_path(self._source) else None, 1
+        light.summary, light._overlap_errors = PredictionSummary("rows", {}, []), []
+        return light
+
+    def _predict_apart(self, batch: pd.DataFrame) -> tuple[pd.DataFrame, PredictionSummary, list]:
+        own = self._for_tasks()
+        return own._predict(batch, lambda rows: None), own.summary, own._overlap_errors
+
+    def _predict_partition(self, partition: pd.DataFrame) -> pd.DataFrame:
+        """Every partition has the same types, whether or not any of its rows was skipped."""
+        batch = read_features(partition, **reading_options(self._options, self._source))
+        table = self._predict_apart(batch)[0]
+        added = table.columns[batch.shape[1] :] if self._supply.layers else []
+        return table.astype(nullable_types(table[added]))
 
     def _is_text(self, name: str) -> bool:
         """Whole-number codes match in any type, so their columns may keep the file's own."""

@@ -20,10 +20,12 @@ from weald.data.crs import to_wkt
 from weald.data.rasters.styles import MapFile, class_map
 from weald.data.sources import source_name
 from weald.errors import WealdError
+from weald.spatial.extraction import check_grid
 from weald.spatial.grids import Grid, choose_grid
 from weald.spatial.locations import Values
-from weald.spatial.mapping import write_map
+from weald.spatial.mapping import Executor, write_map
 from weald.spatial.masks import Mask, open_mask
+from weald.spatial.tiling.job import MapJob
 
 EXTRA_ENDINGS = ("_p05", "_p95", "_probabilities", "_applicability", "_why", "_driver")
 
@@ -91,7 +93,23 @@ class MapPrediction:
         self.grid = _choose_grid(supply, grid, options, predictor.model.crs)
         self.mask = _open_mask(grid.mask, options)
 
-    def write(self, files: list[MapFile], model_stamp: str, threads: int) -> PredictionSummary:
+    @property
+    def has_lazy_layers(self) -> bool:
+        rasters = [getattr(layer, "raster", None) for layer in self.supply.layers]
+        return any(raster and raster.is_lazy for raster in rasters)
+
+    def job(self, files: list[MapFile]) -> MapJob:
+        """For a caller who runs the tiles itself."""
+        predictor, layers = self.cells.predictor, self.supply.layers
+        check_grid(layers, self.grid)
+        if self.mask is not None:
+            check_grid([self.mask.layer], self.grid)
+        skips = predictor.model.nodata == "skip"
+        return MapJob(layers, self.grid, files, self.cells, self.mask, skips, predictor.batch_rows)
+
+    def write(
+        self, files: list[MapFile], model_stamp: str, threads: int, executor: Executor | None = None
+    ) -> PredictionSummary:
         """An interrupted run resumes, as long as `model_stamp` and all else are unchanged."""
         predictor, supply = self.cells.predictor, self.supply
         summary = PredictionSummary("cells", supply.origins(), predictor.model.ranges)
@@ -105,6 +123,7 @@ class MapPrediction:
             fingerprint=repr((model_stamp, predictor.extras, sorted(supply.constants.items()))),
             threads=threads,
             batch_cells=predictor.batch_rows,
+            executor=executor,
             collect=summary.add,
         )
         summary.total, summary.masked = result.cells, result.masked

@@ -29,9 +29,14 @@ def spread(results: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     """Put `results` on the rows that the mask marks, with blanks on the others."""
     if rows.all():
         return results
-    kinds = {name: dtype.kind for name, dtype in results.dtypes.items()}
-    results = results.astype({name: _NULLABLE[k] for name, k in kinds.items() if k in _NULLABLE})
+    results = results.astype(nullable_types(results))
     return results.set_axis(np.flatnonzero(rows)).reindex(pd.RangeIndex(len(rows)))
+
+
+def nullable_types(table: pd.DataFrame) -> dict[str, str]:
+    """The types that its columns of whole numbers and truth values need, to hold blanks."""
+    kinds = {name: dtype.kind for name, dtype in table.dtypes.items()}
+    return {name: _NULLABLE[kind] for name, kind in kinds.items() if kind in _NULLABLE}
 
 
 def with_columns(table: pd.DataFrame, added: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:

@@ -43,11 +43,23 @@ class PredictionSummary:
     def add(self, figures: Record) -> None:
         """Count one batch, as `batch_figures` described it."""
         tally = RangeTally(**figures["ranges"])
+        self._count(tally, figures["new_categories"], figures["not_applicable"])
+
+    def merge(self, part: "PredictionSummary") -> None:
+        """Count rows that were predicted elsewhere."""
+        assert part._tally is not None
+        self._count(part._tally, part.new_categories, part.not_applicable)
+        self.total += part.total
+        self.unlocated += part.unlocated
+        self.gaps.update(part.gaps)
+        self.renamed = part.renamed
+
+    def _count(self, tally: RangeTally, new: dict[str, int], not_applicable: int | None) -> None:
         self._tally = tally if self._tally is None else self._tally + tally
         self.predicted += tally.rows
-        self.new_categories.update(figures["new_categories"])
-        if figures["not_applicable"] is not None:
-            self.not_applicable = (self.not_applicable or 0) + figures["not_applicable"]
+        self.new_categories.update(new)
+        if not_applicable is not None:
+            self.not_applicable = (self.not_applicable or 0) + not_applicable
 
     def cautions(self) -> list[str]:
         """What the user should know even without reading the tables."""

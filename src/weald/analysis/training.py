@@ -23,6 +23,7 @@ from weald.data.crs import to_wkt
 from weald.data.frames import is_located
 from weald.data.sources import is_path
 from weald.errors import WealdError
+from weald.forest.fitting import Grow
 from weald.forest.schema import Schema
 from weald.forest.settings import Settings
 
@@ -44,6 +45,7 @@ def train_model(
     validation: ValidationOptions,
     extras: Extras,
     threads: int,
+    grow: Grow | None = None,
 ) -> Training:
     extras.check_task(inputs.target.task)
     variables = len(inputs.choice.fields) + sum(len(layer.variables) for layer in inputs.layers)
@@ -65,6 +67,7 @@ def train_model(
         interval=extras.interval,
         applicability=extras.applicability,
         threads=threads,
+        grow=grow,
     )
     model = TrainedModel(
         forest=assessment.forest,

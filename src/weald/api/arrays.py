@@ -1,6 +1,6 @@
 """A finished map as xarray objects."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,17 +14,24 @@ def require_xarray() -> None:
 
 
 def read_map(files: Sequence[MapFile]) -> Any:
-    """A DataArray for a map alone. With extras, a Dataset of bands named as columns would be."""
     import rioxarray
+
+    images: list[Any] = []
+    for file in files:
+        with rioxarray.open_rasterio(file.path) as opened:  # type: ignore[union-attr]
+            images.append(opened.load())
+    return named_bands(files, lambda output, index: images[output].isel(band=index, drop=True))
+
+
+def named_bands(files: Sequence[MapFile], band_of: Callable[[int, int], Any]) -> Any:
+    """A DataArray for a map alone. With extras, a Dataset of bands named as columns would be."""
     import xarray
 
     bands = {}
-    for file in files:
-        with rioxarray.open_rasterio(file.path) as opened:  # type: ignore[union-attr]
-            image: Any = opened.load()
+    for output, file in enumerate(files):
         for index, name in enumerate(file.bands):
-            band = image.isel(band=index, drop=True).rename(name)
-            band.attrs = {"_FillValue": image.rio.nodata}
+            band = band_of(output, index).rename(name)
+            band.attrs = {"_FillValue": band.dtype.type(file.nodata)}
             band.encoding.pop("source", None)
             if file.classes is not None:
                 band.attrs["classes"] = dict(file.classes)

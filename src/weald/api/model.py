@@ -106,16 +106,19 @@ class Model:
         explain_method: str = "path",
         threads: int | None = None,
         device: str = "cpu",
+        client: Any = None,
         overwrite: bool = False,
     ) -> Any:
         """Predict each row of `data`, a file or a table in memory, as `weald predict` does.
 
         Layers take the shapes that `weald.train` takes, and replace the trained layers of their
-        names. `match` maps trained fields to columns, and `constants` is `--set`.
+        names. `match` maps trained fields to columns, and `constants` is `--set`. `client` is a
+        `distributed.Client`, or the address that `--scheduler` takes.
 
         Returns:
             The rows with their variables and results, as a (Geo)DataFrame. With `out` they are
-            streamed to that file instead, and the `PredictionSummary` is returned.
+            streamed to that file instead, and the `PredictionSummary` is returned. A Dask
+            DataFrame gives another, and is predicted when that is computed.
         """
         request = self._request(locals())
         table, self.last_prediction = predict_features(request, data, out)
@@ -143,13 +146,15 @@ class Model:
         explain_method: str = "path",
         threads: int | None = None,
         device: str = "cpu",
+        client: Any = None,
         overwrite: bool = False,
     ) -> Any:
         """Predict each cell of a grid, as `weald map` does.
 
         Returns:
             The `PredictionSummary` of the GeoTIFFs written at and beside `out`. Without `out`,
-            the map as an xarray DataArray, or as a Dataset if there are extras.
+            the map as an xarray DataArray, or as a Dataset if there are extras. If a raster
+            is a chunked xarray object, so is the map, and nothing is computed yet.
         """
         request = self._request(locals())
         grid = GridOptions(like, arguments.box(bounds), cell_size, mask)
@@ -197,4 +202,5 @@ class Model:
             extras=gather(Extras, given),
             threads=arguments.thread_count(given["threads"]),
             overwrite=given["overwrite"],
+            client=given["client"],
         )

@@ -16,6 +16,8 @@ from weald.analysis.supply import Supply, find_supply, layer_names
 from weald.analysis.trained_model import TrainedModel
 from weald.api.arguments import FilePath
 from weald.api.outputs import check_writable, renaming_notes, warn
+from weald.cluster.connection import connected
+from weald.cluster.lazy import is_collection
 from weald.data.sources import source_name
 from weald.errors import WealdError
 
@@ -36,6 +38,7 @@ class Request:
     extras: Extras
     threads: int
     overwrite: bool
+    client: Any = None
 
     def supply(self, *other_inputs: str) -> Supply:
         check_crs_names(self.reading, [*other_inputs, *layer_names(self.model, self.reading)])
@@ -52,7 +55,7 @@ class Request:
 
 def predict_features(
     request: Request, data: Any, out: FilePath | None
-) -> tuple[Any, PredictionSummary]:
+) -> tuple[Any, PredictionSummary | None]:
     import pandas as pd
 
     from weald.analysis.feature_prediction import FeaturePrediction
@@ -60,30 +63,40 @@ def predict_features(
 
     predictor = Predictor(request.model, request.extras)
     supply = request.supply(source_name(data))
-    batches = FeaturePrediction(predictor, supply, data, request.reading, request.threads)
-    table, summary, notes = None, batches.summary, []
-    if out is None:
-        table = pd.concat(batches, ignore_index=not isinstance(data, pd.DataFrame))
-    else:
+    prediction = FeaturePrediction(predictor, supply, data, request.reading, request.threads)
+    if out is None and is_collection(data) and hasattr(data, "columns"):
+        with connected(request.client):
+            return prediction.lazily(), None
+    if out is not None:
         check_target(out)
         request.check([out], supply, data)
-        with FeatureWriter(out) as writer, closing(iter(batches)) as stream:
-            for batch in stream:
-                writer.write(batch)
-        notes, summary.files = writer.notes, [os.fspath(out)]
+    table, summary, notes = None, prediction.summary, []
+    with connected(request.client) as cluster, closing(prediction.batches(cluster)) as batches:
+        if out is None:
+            table = pd.concat(batches, ignore_index=not isinstance(data, pd.DataFrame))
+        else:
+            with FeatureWriter(out) as writer:
+                for batch in batches:
+                    writer.write(batch)
+            notes, summary.files = writer.notes, [os.fspath(out)]
     warn([*renaming_notes(summary.renamed), *notes, *summary.cautions()])
     return table, summary
 
 
 def predict_raster(
     request: Request, grid: GridOptions, out: FilePath | None
-) -> tuple[Any, PredictionSummary]:
+) -> tuple[Any, PredictionSummary | None]:
     from weald.analysis.map_prediction import MapPrediction
 
     predictor = Predictor(request.model, request.extras)
     templates = [source_name(each) for each in (grid.like, grid.mask) if each is not None]
     supply = request.supply(*templates)
     prediction = MapPrediction(predictor, supply, grid, request.reading)
+    if out is None and prediction.has_lazy_layers:
+        from weald.api.lazy_maps import lazy_map
+
+        with connected(request.client):
+            return lazy_map(prediction.job(prediction.cells.files(Path("map.tif")))), None
     if out is None:
         array, summary = _map_in_memory(request, prediction)
     else:
@@ -97,14 +110,17 @@ def _map_to_files(
 ) -> PredictionSummary:
     from weald.analysis.map_prediction import beside
     from weald.report.quick_look import write_quick_look
+    from weald.spatial.tiling import sheets
 
-    if path.suffix.lower() not in (".tif", ".tiff"):
-        raise WealdError(f"A map is a GeoTIFF, so {path} must end in .tif.")
+    if path.suffix.lower() not in (".tif", ".tiff", ".vrt"):
+        raise WealdError(f"A map is a GeoTIFF, so {path} must end in .tif, or .vrt for tiles.")
     files, picture = prediction.cells.files(path), path.with_suffix(".png")
     paths = [Path(file.path) for file in files]
     masks = prediction.mask.files if prediction.mask else ()
     request.check([*paths, picture], prediction.supply, grid.like, *masks)
-    summary = prediction.write(files, request.stamp, request.threads)
+    for each in filter(sheets.is_mosaic, paths):
+        sheets.check_folder(each, [], request.overwrite)
+    summary = _write(request, prediction, files)
     picture.unlink(missing_ok=True)  # It shows the map that has just been replaced.
     write_quick_look(path, picture, title=f"Predicted {request.model.target}")
     summary.files = [os.fspath(each) for each in (*paths, picture)]
@@ -119,5 +135,11 @@ def _map_in_memory(request: Request, prediction: "MapPrediction") -> tuple[Any, 
     require_xarray()
     with tempfile.TemporaryDirectory(prefix="weald-") as folder:
         files = prediction.cells.files(Path(folder, "map.tif"))
-        summary = prediction.write(files, request.stamp, request.threads)
+        summary = _write(request, prediction, files)
         return read_map(files), summary
+
+
+def _write(request: Request, prediction: "MapPrediction", files: list[Any]) -> PredictionSummary:
+    with connected(request.client) as cluster:
+        executor = cluster.run_tiles if cluster else None
+        return prediction.write(files, request.stamp, request.threads, executor)

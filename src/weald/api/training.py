@@ -12,6 +12,8 @@ from weald.api.arguments import FilePath, Names, count_or_share, gather, names
 from weald.api.model import Model
 from weald.api.outputs import renaming_notes, warn
 from weald.api.results_folder import ResultsFolder
+from weald.cluster.connection import connected
+from weald.cluster.trees import growing_on
 from weald.data.frames import is_located
 
 
@@ -60,6 +62,7 @@ def train(
     explain_method: str = "path",
     threads: int | None = None,
     device: str = "cpu",
+    client: Any = None,
     overwrite: bool = False,
 ) -> Model:
     """Train and validate a forest that predicts the column `target` of `data`.
@@ -77,6 +80,7 @@ def train(
         overlays: `"FIELD=PATH"`, a list of those, or a dict from field to path or GeoDataFrame.
         crs: The CRS of inputs that declare none. `"NAME=CRS"` overrules one input's own. Several
             go in a list, or in a dict by name, where the key None is the default.
+        client: A `distributed.Client`, or the address that `--scheduler` takes, to grow the trees.
 
     Returns:
         The model, with its `diagnostics` and `trained_features`.
@@ -107,7 +111,8 @@ def train(
     files = [data, *(file for layer in inputs.whole_layers for file in layer.files)]
     if folder is not None:
         folder.check(files, located)
-    training = train_model(inputs, forest, validation, extras, threads)
+    with connected(client) as cluster:
+        training = train_model(inputs, forest, validation, extras, threads, growing_on(cluster))
     notes = renaming_notes(training.renamed)
     if folder is not None:
         notes += folder.write(training, files, located)

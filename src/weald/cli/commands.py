@@ -118,7 +118,7 @@ def predict(
 @accepts(groups.LAYERS, groups.CONSTANTS, groups.EXTRAS, groups.GRID, groups.RUNNING)
 def map_cells(
     model: ModelFile,
-    out: Annotated[Path, typer.Option(metavar="FILE.tif", help="A Cloud Optimized GeoTIFF.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.tif", help="A COG; or FILE.vrt, over many.")],
     **options: Any,
 ) -> None:
     """Predict each cell of a grid, as a map and a picture."""

@@ -160,5 +160,6 @@ _option = _panel("Running")
 RUNNING = [
     _option("--threads N", int, "Default: every available core."),
     _option("--device", Literal["cpu", "cuda"], "Default: cpu."),
+    _option("--scheduler ADDRESS", str, "Compute on the Dask cluster at this address.", "client"),
     _option("--overwrite", bool, "Replace existing outputs."),
 ]

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from weald.cluster.lazy import is_collection
 from weald.data.formats.plain_values import is_text
 from weald.data.text.layout import refuse_repeated
 from weald.errors import WealdError
@@ -26,6 +27,8 @@ def bare(frame: pd.DataFrame) -> pd.DataFrame:
 
 def to_frame(table: pa.Table, source: str) -> pd.DataFrame:
     refuse_repeated(table.column_names, source)
+    unnamed_index = [name for name in table.column_names if name.startswith("__index_level_")]
+    table = table.drop_columns(unnamed_index)
     if not table.num_columns:
         return pd.DataFrame(index=pd.RangeIndex(table.num_rows))
     table = pa.table([_simplified(column) for column in table.columns], table.column_names)
@@ -64,6 +67,11 @@ def from_memory(table: Any) -> pd.DataFrame:
         frame = table.copy(deep=False)
         frame.columns = names
         return frame
+    if is_collection(table):
+        raise WealdError(
+            "This needs a file or a table in memory, not a Dask collection. To train on one, use "
+            "an estimator's fit. To predict a Dask DataFrame, leave out `out` and write the result."
+        )
     if hasattr(table, "geom_type") and hasattr(table, "to_frame"):
         return table.to_frame("geometry")
     if hasattr(table, "collect"):

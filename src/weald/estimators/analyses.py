@@ -9,6 +9,7 @@ import numpy as np
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.estimators.base import ForestEstimator
+from weald.estimators.dask_tables import lazy_on_collections
 from weald.forest import explanation, importance, proximity, statistics
 from weald.forest.out_of_bag import OutOfBag
 from weald.forest.quantiles import predict_interval, predict_quantiles
@@ -18,10 +19,12 @@ if TYPE_CHECKING:
 
 
 class AnalysedForest(ForestEstimator):
+    @lazy_on_collections
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
         """`(rows, len(quantiles))`, by Meinshausen's weights. Needs `quantiles=True`."""
         return predict_quantiles(self.forest_, self._encode(X), quantiles, self.n_jobs)
 
+    @lazy_on_collections
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """`(rows, 2)`: bounds that cover this share of out-of-bag rows. Needs `quantiles=True`."""
         return predict_interval(self.forest_, self._encode(X), coverage, self.n_jobs)
@@ -95,7 +98,7 @@ class AnalysedForest(ForestEstimator):
     def _out_of_bag(self) -> OutOfBag:
         if self.forest_.out_of_bag is None:
             raise WealdError(
-                "This forest has no out-of-bag results. Fit it with oob_score=True, "
-                "and leave estimators_ as it is."
+                "This forest has no out-of-bag results. Fit it with oob_score=True on a table "
+                "in memory, and leave estimators_ as it is."
             )
         return self.forest_.out_of_bag

@@ -13,8 +13,12 @@ from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from weald import progress
+from weald.cluster.connection import connected
+from weald.cluster.lazy import is_collection
+from weald.cluster.trees import growing_on
 from weald.errors import WealdError, WealdWarning
 from weald.estimators import parameters
+from weald.estimators.dask_tables import fit_collection
 from weald.estimators.structure import path_indicator
 from weald.estimators.trees import TreeView, forest_of_views, tree_views
 from weald.forest import tables
@@ -54,20 +58,28 @@ class ForestEstimator:
         super().__init__(**{name: arguments[name] for name in inherited})
         vars(self).update({name: arguments[name] for name in parameters.ADDED})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, client: Any = None
+    ) -> Self:
         """Grow the forest. If this fails, an earlier fit stays as it was.
 
         Parameters
         ----------
         X : array, list of rows, sparse matrix, or pandas, Polars or Arrow table
-            Text columns are categories, and blanks are missing values.
+            Text columns are categories, and blanks are missing values. A Dask DataFrame or Array
+            is shuffled into parts, and each tree grows on one: see docs/clusters.md.
         y : array-like of shape (rows,) or (rows, outputs)
         sample_weight : array-like of shape (rows,), optional
             In a bootstrap of rows, the chance of drawing each. Otherwise it multiplies the row.
         groups : array-like of shape (rows,), optional
             Rows with the same label go into or out of each tree's bag together.
+        client : distributed.Client or str, optional
+            A Dask cluster, or its scheduler's address, to grow the trees on. It is not kept.
         """
         self._validate_params()
+        if is_collection(X):
+            self._adopt(*fit_collection(self, X, (y, sample_weight, groups), client))
+            return self
         previous = self.forest_ if self.warm_start and self.__sklearn_is_fitted__() else None
         outputs = self._checked_outputs(y)
         table = tables.as_table(X)
@@ -78,7 +90,8 @@ class ForestEstimator:
         has_extras = settings.out_of_bag or settings.quantiles
         if previous and settings.n_trees == previous.n_trees and not has_extras:
             return self
-        with progress.listening(_print_progress) if self.verbose else nullcontext():
+        listening = progress.listening(_print_progress) if self.verbose else nullcontext()
+        with listening, connected(client) as cluster:
             forest = fit_forest(
                 matrix,
                 outputs,
@@ -88,6 +101,7 @@ class ForestEstimator:
                 groups=groups,
                 threads=self.n_jobs,
                 previous=previous,
+                grow=growing_on(cluster),
             )
         self._adopt(forest, self._out_of_bag_score(forest, outputs) if self.oob_score else None)
         return self
@@ -268,6 +282,7 @@ def _print_progress(label: str, total: int | None) -> Iterator[progress.Advance]
     done = itertools.count(1)
 
     def advance(units: int) -> None:
-        sys.stderr.write(f"{label}: {next(done)} of {total}\n")
+        for _ in range(units):
+            sys.stderr.write(f"{label}: {next(done)} of {total}\n")
 
     yield advance

@@ -10,6 +10,7 @@ from sklearn.utils import compute_sample_weight
 
 from weald.errors import WealdError
 from weald.estimators.analyses import AnalysedForest
+from weald.estimators.dask_tables import lazy_on_collections
 from weald.estimators.outputs import labels_of, probabilities_of
 from weald.estimators.parameters import constraints
 from weald.forest.forest import Forest
@@ -26,11 +27,13 @@ class _Classifier(AnalysedForest):
     n_outputs_: int
     class_weight: Any
 
+    @lazy_on_collections
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest probability."""
         places = self.forest_.predict(self._encode(X), self.n_jobs)
         return labels_of([self.classes_] if self.n_outputs_ == 1 else self.classes_, places)
 
+    @lazy_on_collections
     def predict_proba(self, X: Any) -> Any:
         """`(rows, classes)` in the order of `classes_`, or a list of those for several outputs."""
         forest = self.forest_

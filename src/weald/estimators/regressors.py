@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 
 from weald.engine.threads import resolve_threads
 from weald.estimators.analyses import AnalysedForest
+from weald.estimators.dask_tables import lazy_on_collections
 from weald.estimators.dependence import partial_dependence
 from weald.estimators.parameters import constraints
 from weald.estimators.structure import why_not_convertible
@@ -21,6 +22,7 @@ class _Regressor(AnalysedForest):
         ensemble.RandomForestRegressor._parameter_constraints, _task
     )
 
+    @lazy_on_collections
     def predict(self, X: Any) -> np.ndarray:
         """The mean of the trees' predictions."""
         return self.forest_.predict(self._encode(X), self.n_jobs)

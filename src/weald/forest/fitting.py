@@ -1,6 +1,6 @@
 """Fit a forest: check the data, grow the trees on all threads, and finish what needs them all."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,8 @@ from weald.forest.schema import Schema
 from weald.forest.settings import Settings
 from weald.forest.targets import read_target, read_weights
 
+Grow = Callable[["Fit", Sequence[int], int], Ensemble]
+
 
 def fit_forest(
     matrix: Any,
@@ -34,15 +36,19 @@ def fit_forest(
     groups: Any = None,
     threads: int | None = None,
     previous: Forest | None = None,
+    grow: Grow | None = None,
 ) -> Forest:
-    """Fit on a matrix that `schema` encoded. The trees of a `previous` forest are kept."""
-    threads = resolve_threads(threads)
+    """Fit on a matrix that `schema` encoded. The trees of a `previous` forest are kept.
+
+    `grow` stands in for `Fit.grow`, to have the trees grown elsewhere.
+    """
+    threads, grow = resolve_threads(threads), grow or Fit.grow
     fit = Fit(matrix, y, settings, schema, weights, groups, threads)
     if previous is None:
-        return fit.finish(fit.grow(range(settings.n_trees), threads), threads)
+        return fit.finish(grow(fit, range(settings.n_trees), threads), threads)
     fit.check_continues(previous)
     first = max(tree.number for tree in previous.grown.trees) + 1
-    added = fit.grow(range(first, first + settings.n_trees - previous.n_trees), threads)
+    added = grow(fit, range(first, first + settings.n_trees - previous.n_trees), threads)
     return fit.finish(previous.grown.joined(added), threads)
 
 
@@ -58,11 +64,12 @@ class Fit:
         weights: Any = None,
         groups: Any = None,
         threads: int = 1,
+        classes: tuple[np.ndarray, ...] = (),  # Given where these rows may lack some.
     ) -> None:
-        _check_matrix(matrix, schema)
+        check_matrix(matrix, schema)
         n_rows = matrix.shape[0]
         self.settings, self.schema, self.growth = settings, schema, settings.growth(schema, n_rows)
-        self.target = read_target(y, n_rows, settings)
+        self.target = read_target(y, n_rows, settings, classes)
         self._check_options()
         self.weights = read_weights(weights, n_rows)
         self._balances_bags = settings.class_weight == "balanced_subsample" and settings.bootstrap
@@ -77,6 +84,10 @@ class Fit:
         self.matrix = in_least_precision(matrix, threads)
 
     def grow(self, numbers: Sequence[int], threads: int) -> Ensemble:
+        return self.prepared(threads)(numbers)
+
+    def prepared(self, threads: int) -> Callable[[Sequence[int]], Ensemble]:
+        """Encode the columns once, and return a function that grows the trees of some numbers."""
         responses, classes = self.target.responses(), self.target.classes
         n_classes = len(classes[0]) if len(classes) == 1 else 0
         rounds, levels = self.matrix.dtype == np.float32, self.schema.levels
@@ -87,16 +98,20 @@ class Fit:
             columns, levels, responses, self.target.values.shape[1], layout, self.growth
         )
         bags = Bags(self.sampler, self.growth.seed)
-        with progress.step("Growing trees", len(numbers)) as advance:
-
-            def grow_tree(number: int) -> Tree:
-                tree = grower.grow_tree(number, self._row_weights(bags.counts(number)))
-                advance(1)
-                return tree
-
-            trees = parallel_map(grow_tree, numbers, threads, cancel=grower.cancel)
         level_columns = tuple(np.flatnonzero(levels).tolist())
-        return Ensemble(trees, layout, rounds, level_columns, tuple(map(len, classes)))
+
+        def grow(numbers: Sequence[int]) -> Ensemble:
+            with progress.step("Growing trees", len(numbers)) as advance:
+
+                def grow_tree(number: int) -> Tree:
+                    tree = grower.grow_tree(number, self._row_weights(bags.counts(number)))
+                    advance(1)
+                    return tree
+
+                trees = parallel_map(grow_tree, numbers, threads, cancel=grower.cancel)
+            return Ensemble(trees, layout, rounds, level_columns, tuple(map(len, classes)))
+
+        return grow
 
     def finish(self, grown: Ensemble, threads: int) -> Forest:
         forest = Forest(
@@ -145,7 +160,7 @@ class Fit:
             raise WealdError("Quantiles need a single output. Fit a forest for each.")
 
 
-def _check_matrix(matrix: Any, schema: Schema) -> None:
+def check_matrix(matrix: Any, schema: Schema) -> None:
     for axis, unit in enumerate(["sample", "feature"]):
         if matrix.shape[axis] == 0:
             raise WealdError(

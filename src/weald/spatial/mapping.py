@@ -25,6 +25,7 @@ from weald.spatial.extraction import check_grid
 from weald.spatial.grids import Grid
 from weald.spatial.layers import Layer
 from weald.spatial.masks import Mask
+from weald.spatial.tiling import sheets
 from weald.spatial.tiling.job import Compute, MapJob
 from weald.spatial.tiling.store import TileResult, TileStore
 from weald.spatial.variables.raster import RasterLayer
@@ -34,7 +35,7 @@ __all__ = ["Compute", "Executor", "MapResult", "write_map"]
 
 Deliver = Callable[[Window, TileResult], None]
 # Calls `deliver(window, job.run(window))` for each window, in any order and from any thread.
-Executor = Callable[[MapJob, list[Window], Deliver], None]
+Executor = Callable[[MapJob | sheets.SheetJob, list[Window], Deliver], None]
 
 _SECONDS_WORTH_KEEPING = 60
 
@@ -77,7 +78,8 @@ def write_map(
     (cells, bands) array for each output, and a summary that JSON can hold. The summaries go, in
     a fixed order, to `collect`, or else into the result. `fingerprint` stands for all that
     `compute` depends on: given one, an interrupted map resumes from its finished tiles, as long
-    as neither it nor any input has changed.
+    as neither it nor any input has changed. Outputs that end in .vrt become mosaics of COGs,
+    which are written where they are computed.
     """
     inputs = [*layers, mask.layer] if mask else list(layers)
     check_grid(layers, grid)
@@ -89,7 +91,10 @@ def write_map(
         raise WealdError("The tile size and the cells in a batch must be at least 1.")
     threads = resolve_threads(threads)
     job = MapJob(layers, grid, outputs, compute, mask, skip_nodata, batch_cells)
-    windows = job.windows(tile_size)
+    in_sheets = sheets.is_mosaic(outputs[0].path)
+    for output in outputs if in_sheets else ():
+        sheets.check_folder(output.path, files, overwrite=True)
+    windows = sheets.sheet_windows(job, tile_size) if in_sheets else job.windows(tile_size)
     digest = _digest(job, inputs, windows, fingerprint)
     store = TileStore(Path(outputs[0].path).expanduser().resolve(), digest or secrets.token_hex())
     with _tidying(store, outputs[0], resumable=digest is not None), small_cache():
@@ -97,9 +102,13 @@ def write_map(
         result = MapResult(grid.cells, resumed_tiles=len(windows) - len(pending))
         label = "Resuming the map" if result.resumed_tiles else "Mapping"
         with progress.step(label, sum(tile.height * tile.width for tile in pending)) as advance:
-            _run_tiles(job, pending, store, advance, threads, executor)
+            unit = sheets.SheetJob(job, tile_size, store) if in_sheets else job
+            _run_tiles(unit, pending, store, advance, threads, executor)
         filled = _tally(windows, store, result, collect or result.summaries.append)
-        _assemble(job, filled, store, threads)
+        if in_sheets:
+            sheets.publish(job, filled, store)
+        else:
+            _assemble(job, filled, store, threads)
     return result
 
 
@@ -115,7 +124,7 @@ def _digest(
         for file in parts
         for status in [file.stat()]
     ]
-    styles = [(file.bands, file.dtype, file.nodata) for file in job.outputs]
+    styles = [(Path(file.path).suffix, file.bands, file.dtype, file.nodata) for file in job.outputs]
     settings = job.grid, styles, job.mask is None, job.skip_nodata, job.batch_cells, windows
     described = __version__, fingerprint, [layer.recipe for layer in inputs], stamps, settings
     return hashlib.sha256(ascii(described).encode()).hexdigest()
@@ -150,7 +159,7 @@ def _tidying(store: TileStore, output: MapFile, resumable: bool) -> Iterator[Non
 
 
 def _run_tiles(
-    job: MapJob,
+    job: MapJob | sheets.SheetJob,
     windows: list[Window],
     store: TileStore,
     advance: progress.Advance,

@@ -21,6 +21,7 @@ from weald.analysis.diagnostics.training_set import TrainingSet
 from weald.analysis.diagnostics.trials import Bench, Trial
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
+from weald.forest.fitting import Grow
 from weald.forest.forest import Forest
 from weald.forest.settings import Settings
 
@@ -47,10 +48,11 @@ def assess(
     interval: bool = False,
     applicability: bool = False,
     threads: int | None = None,
+    grow: Grow | None = None,
 ) -> Assessment:
     """Train and validate, holding out `holdout` percent in each of `runs` runs."""
     _check(settings, holdout, runs, interval)
-    bench = Bench(data, settings.task, resolve_threads(threads))
+    bench = Bench(data, settings.task, resolve_threads(threads), grow)
     settings = replace(settings, out_of_bag=True, quantiles=interval)
     made = make_runs(bench, settings, holdout / 100, runs)
     run = made.kept

@@ -10,7 +10,7 @@ from weald.analysis.diagnostics import metrics
 from weald.analysis.diagnostics.result import Record
 from weald.analysis.diagnostics.splits import unvalidated_classes
 from weald.analysis.diagnostics.training_set import TrainingSet
-from weald.forest.fitting import fit_forest
+from weald.forest.fitting import Grow, fit_forest
 from weald.forest.forest import Forest
 from weald.forest.labels import category_label
 from weald.forest.quantiles import conformity
@@ -36,8 +36,10 @@ class Trial:
 class Bench:
     """A training set on which forests are fitted and scored. Classes are indices throughout."""
 
-    def __init__(self, data: TrainingSet, task: str, threads: int) -> None:
-        self.data, self.threads = data, threads
+    def __init__(
+        self, data: TrainingSet, task: str, threads: int, grow: Grow | None = None
+    ) -> None:
+        self.data, self.threads, self._grow = data, threads, grow
         self.labels: pd.Index | None = None
         self.classes: list[str] | None = None
         if task == "classification":
@@ -62,6 +64,7 @@ class Bench:
             weights=None if data.weights is None else data.weights[rows],
             groups=None if data.groups is None else data.units[rows],
             threads=self.threads,
+            grow=self._grow,
         )
 
     def matrix_of(self, rows: np.ndarray) -> np.ndarray:

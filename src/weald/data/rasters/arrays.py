@@ -1,6 +1,7 @@
 """xarray objects as rasters."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,25 @@ class ArrayRaster(Raster):
                 raise WealdError(f"{self.label} has no band {part}, only 1 to {len(codings)}.")
             self._bands = slice(int(part) - 1, int(part))
         self.codings = codings[self._bands]
+
+    @property
+    def is_lazy(self) -> bool:
+        return any(array.chunks for array in self._arrays)
+
+    def lazy_bands(self, window: Window) -> list[Any]:
+        """Each band's stored cells, as a Dask array."""
+        cut = [self._cut(array, window).chunk().data for array in self._arrays]
+        return [array[at] for array in cut for at in np.ndindex(array.shape[:-2])][self._bands]
+
+    def coordinates(self, window: Window) -> tuple[tuple[str, str], dict[str, Any]]:
+        """The names of the two axes, and the coordinates that run along them."""
+        axes, found = (self._y, self._x), self._cut(self._arrays[0], window).coords.items()
+        return axes, {name: at.variable for name, at in found if at.dims and {*at.dims} <= {*axes}}
+
+    @staticmethod
+    def _cut(array: Any, window: Window) -> Any:
+        row, column, height, width = window
+        return array[..., row : row + height, column : column + width]
 
     def _axes(self, data: Any) -> tuple[str, str]:
         from rioxarray.exceptions import MissingSpatialDimensionError
@@ -100,12 +120,26 @@ class ArrayRaster(Raster):
         ]
 
     def _read_stored(self, window: Window) -> list[Band]:
-        row, column, height, width = window
         planes: list[np.ndarray] = []
         for array in self._arrays:
-            cells = array.variable[..., row : row + height, column : column + width]
-            planes.extend(np.array(cells.to_numpy()).reshape(-1, height, width))
+            cells = self._cut(array.variable, window)
+            planes.extend(np.array(cells.to_numpy()).reshape(-1, window.height, window.width))
         return [Band(plane, None) for plane in planes[self._bands]]
+
+
+class HeldRaster(Raster):
+    """A raster of which only the cells from `corner` on are at hand, as in a task on one chunk."""
+
+    def __init__(
+        self, whole: Raster, planes: Sequence[np.ndarray] = (), corner: tuple[int, int] = (0, 0)
+    ) -> None:
+        vars(self).update({name: getattr(whole, name) for name in Raster.__annotations__})
+        self._planes, self._corner = planes, corner
+
+    def _read_stored(self, window: Window) -> list[Band]:
+        top, left = window.row - self._corner[0], window.column - self._corner[1]
+        cells = np.s_[top : top + window.height, left : left + window.width]
+        return [Band(np.array(plane[cells]), None) for plane in self._planes]
 
 
 def _per_band(array: Any, attribute: str, shared: float, count: int) -> np.ndarray:

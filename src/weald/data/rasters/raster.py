@@ -76,6 +76,11 @@ class Raster(ABC):
     files: tuple[Path, ...] = ()
 
     @property
+    def is_lazy(self) -> bool:
+        """Whether its cells are chunks that Dask has yet to compute."""
+        return False
+
+    @property
     def precision(self) -> np.dtype:
         return np.result_type(*(coding.precision for coding in self.codings))
 

@@ -56,6 +56,7 @@ def write_mosaic(
     transform: Transform,
     shape: tuple[int, int],
     tiles: Iterable[tuple[str, Window]],
+    with_legend: bool = False,
 ) -> None:
     """Write a styled VRT over tiles, named relative to it. Cells in no tile are nodata."""
     root = Element("VRTDataset", rasterXSize=str(shape[1]), rasterYSize=str(shape[0]))
@@ -65,6 +66,8 @@ def write_mosaic(
     SubElement(root, "GeoTransform").text = ", ".join(map(repr, (c, a, b, f, d, e)))
     _add_tags(root, style.tags)
     bands = [_add_band(root, style, number) for number in range(1, len(style.bands) + 1)]
+    if with_legend and style.classes:
+        bands[0].extend(legend(style.classes)[0])
     for name, window in tiles:
         for band in bands:
             _add_source(band, name, window)

@@ -42,6 +42,17 @@ class MapJob:
 
     def run(self, window: Window, advance: Advance = lambda cells: None) -> TileResult:
         """Compute one tile. `advance` hears of each batch of cells, and may raise to stop."""
+        images, figures = self._compute(window, advance)
+        return TileResult(list(map(encode_tile, images)), figures)
+
+    def images(self, window: Window) -> list[np.ndarray]:
+        """The (bands, rows, columns) of each output, for a map that stays in memory."""
+        return self._compute(window, lambda cells: None)[0] or [
+            np.full((len(file.bands), window.height, window.width), file.nodata, file.dtype)
+            for file in self.outputs
+        ]
+
+    def _compute(self, window: Window, advance: Advance) -> tuple[list[np.ndarray], dict[str, Any]]:
         tile = Tile(self.grid, window)
         cells = tile.size
         figures: dict[str, Any] = {"predicted": 0, "gaps": {}, "summaries": []}
@@ -54,10 +65,9 @@ class MapJob:
             figures.update(predicted=found.tile.size, gaps=found.gap_counts)
         advance(cells - figures["predicted"])
         if found is None or not found.tile.size:
-            return TileResult([], figures)
+            return [], figures
         bands, figures["summaries"] = self._compute_in_batches(found.values, advance)
-        images = map(_spread, bands, self.outputs, [found.tile] * len(bands))
-        return TileResult(list(map(encode_tile, images)), figures)
+        return list(map(_spread, bands, self.outputs, [found.tile] * len(bands))), figures
 
     def _compute_in_batches(
         self, values: Values, advance: Advance
@@ -75,15 +85,12 @@ class MapJob:
         return bands, summaries
 
     def windows(self, tile_size: int | None = None) -> list[Window]:
+        return windows_between(*self.cuts(tile_size))
+
+    def cuts(self, tile_size: int | None = None) -> tuple[list[int], list[int]]:
         """Cut the grid along the main raster's blocks, so that each is decompressed once."""
         (height, width), (down, across) = self._tile_layout(tile_size)
-        rows = pairwise(_cuts(self.grid.height, height, down))
-        columns = list(pairwise(_cuts(self.grid.width, width, across)))
-        return [
-            Window(top, left, bottom - top, right - left)
-            for top, bottom in rows
-            for left, right in columns
-        ]
+        return _cuts(self.grid.height, height, down), _cuts(self.grid.width, width, across)
 
     def _tile_layout(self, tile_size: int | None) -> tuple[tuple[int, int], tuple[int, int]]:
         if tile_size is not None:
@@ -106,6 +113,14 @@ class MapJob:
         if offset and height * width <= 4 * cells:
             return (height * max(1, side // height), width * max(1, side // width)), offset
         return (side, side), offset or (0, 0)
+
+
+def windows_between(rows: list[int], columns: list[int]) -> list[Window]:
+    return [
+        Window(top, left, bottom - top, right - left)
+        for top, bottom in pairwise(rows)
+        for left, right in pairwise(columns)
+    ]
 
 
 def _is_striped(layer: RasterLayer) -> bool:

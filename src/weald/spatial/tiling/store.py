@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,15 @@ class TileResult:
 
     images: list[bytes]
     figures: dict[str, Any]
+    checksums: Sequence[int] = ()  # Of images that are in the store already.
+
+
+def checksum(path: Path) -> int:
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            value = zlib.crc32(block, value)
+    return value
 
 
 class TileStore:
@@ -32,7 +41,8 @@ class TileStore:
         """The record of a tile's figures goes last, and vouches for its images."""
         for output, image in enumerate(result.images):
             (self.folder / self.image_name(window, output)).write_bytes(image)
-        record = {"checksums": list(map(zlib.crc32, result.images)), **result.figures}
+        checksums = [*result.checksums, *map(zlib.crc32, result.images)]
+        record = {"checksums": checksums, **result.figures}
         text = json.dumps(record, default=lambda value: value.tolist())
         self._record_path(window).write_text(text, encoding="ascii")
 
@@ -43,8 +53,8 @@ class TileStore:
         """Whether an earlier run finished this tile, and all of it reached the disk."""
         try:
             return all(
-                zlib.crc32((self.folder / self.image_name(window, output)).read_bytes()) == checksum
-                for output, checksum in enumerate(self.record(window)["checksums"])
+                checksum(self.folder / self.image_name(window, output)) == recorded
+                for output, recorded in enumerate(self.record(window)["checksums"])
             )
         except (OSError, ValueError):
             return False

@@ -1,0 +1,82 @@
+"""Reach a Dask cluster, and make sure that it can do weald's work."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from weald.errors import WealdError
+from weald.version import __version__
+
+if TYPE_CHECKING:
+    from weald.cluster.executor import Cluster
+
+_SECONDS_TO_CONNECT = 3
+_SECONDS_FOR_A_WORKER = 10
+
+
+@contextmanager
+def connected(client: Any) -> Iterator["Cluster | None"]:
+    """The cluster behind a `distributed.Client` or a scheduler's address. None stays None."""
+    if client is None:
+        yield None
+        return
+    if find_spec("distributed") is None:
+        raise WealdError("A cluster needs Dask. Run: pip install 'weald[dask]'")
+    from distributed import Client
+
+    from weald.cluster.executor import Cluster, explaining_losses
+
+    with ExitStack() as opened:
+        if isinstance(client, str):
+            client = opened.enter_context(_connect(client))
+        if not isinstance(client, Client) or client.status != "running":
+            raise WealdError(
+                f"client is an open distributed.Client or a scheduler's address, not {client!r}."
+            )
+        _wait_for_a_worker(client)
+        _check_versions(client)
+        with explaining_losses():
+            yield Cluster(client)
+
+
+def check_version(who: str, found: str | None, needed: str) -> None:
+    if found != needed:
+        has = f"has weald {found}" if found else "cannot import weald"
+        raise WealdError(
+            f"{who} {has}, but this is weald {needed}. Install the same version on the scheduler "
+            "and on every worker, and restart them."
+        )
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    if not address.strip():  # Dask would start a cluster of its own.
+        raise WealdError("--scheduler is empty. Give an address, such as tcp://127.0.0.1:8786.")
+    try:
+        # A client keeps its timeout, and a busy scheduler needs a longer one than this first call.
+        Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False).close()
+        return Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise WealdError(
+            f"Cannot reach a Dask scheduler at {address} ({str(error).rstrip('.')}). Start one "
+            "with `dask scheduler`, and give the address that it prints."
+        ) from None
+
+
+def _wait_for_a_worker(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+    except TimeoutError:
+        address = client.scheduler.address
+        raise WealdError(
+            f"The scheduler at {address} has no workers. Start one with `dask worker {address}`."
+        ) from None
+
+
+def _check_versions(client: Any) -> None:
+    found = client.get_versions(packages=["weald"])
+    members = {f"The worker at {address}": each for address, each in found["workers"].items()}
+    for who, versions in ({"The scheduler": found["scheduler"]} | members).items():
+        check_version(who, versions["packages"]["weald"], __version__)

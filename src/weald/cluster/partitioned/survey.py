@@ -1,0 +1,112 @@
+"""Agree on one schema and one list of classes for all the partitions of a table."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dask
+import numpy as np
+
+from weald import limits
+from weald.cluster.partitioned.partitions import Compute, Partition
+from weald.errors import WealdError
+from weald.forest.fitting import check_matrix
+from weald.forest.labels import label_order
+from weald.forest.schema import Schema
+from weald.forest.settings import Settings
+from weald.forest.targets import number_labels, read_target, read_weights
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    n_rows: int
+    schema: Schema
+    classes: tuple[np.ndarray, ...]
+    n_outputs: int
+    dtype: np.dtype  # Of the encoded matrix.
+    n_partitions: int = 1  # Those that have rows.
+
+
+def survey(
+    partitions: Sequence[Any], settings: Settings, categorical: Any, compute: Compute
+) -> Survey:
+    def look(declared: Any) -> list[Survey]:
+        tasks = [
+            dask.delayed(_survey_one)(partition, number, settings, declared)
+            for number, partition in enumerate(partitions)
+        ]
+        return [each for each in compute(tasks) if each is not None]
+
+    found = look(categorical)
+    if not found:
+        raise WealdError("Found array with 0 sample(s): there are no rows to train on.")
+    declared = [_categorical_places(each.schema) for each in found]
+    if any(places != declared[0] for places in declared):  # Text may be all blank in a partition.
+        found = look(sorted(set().union(*declared)))
+    return Survey(
+        n_rows=sum(each.n_rows for each in found),
+        schema=_common_schema([each.schema for each in found]),
+        classes=tuple(map(_common_classes, zip(*(each.classes for each in found), strict=True))),
+        n_outputs=found[0].n_outputs,
+        dtype=np.result_type(*{each.dtype for each in found}),
+        n_partitions=len(found),
+    )
+
+
+@contextmanager
+def _naming_partition(number: int) -> Iterator[None]:
+    """Messages count rows from the start of their partition."""
+    try:
+        yield
+    except WealdError as error:
+        raise WealdError(f"In partition {number}: {error}") from None
+
+
+def _survey_one(
+    partition: Partition, number: int, settings: Settings, categorical: Any
+) -> Survey | None:
+    if not (n_rows := len(partition.y)):
+        return None
+    with _naming_partition(number):
+        schema = Schema.infer(partition.table, categorical)
+        matrix = schema.encode(partition.table)
+        if not isinstance(matrix, np.ndarray):
+            raise WealdError("The partitions of a Dask Array must be dense.")
+        check_matrix(matrix, schema)
+        # One partition may well be all zeros, which a whole table for Poisson's loss may not.
+        target = read_target(partition.y, n_rows, replace(settings, criterion=None))
+        if partition.weights is not None and partition.weights.any():
+            read_weights(partition.weights, n_rows)
+        if partition.groups is not None:
+            number_labels(partition.groups, "groups", n_rows)
+    return Survey(n_rows, schema, target.classes, target.values.shape[1], matrix.dtype)
+
+
+def _categorical_places(schema: Schema) -> set[int]:
+    spans = enumerate(schema.columns.values())
+    return {place for place, span in spans if schema.categories[span.start] is not None}
+
+
+def _common_schema(schemas: list[Schema]) -> Schema:
+    first = schemas[0]
+    for schema in schemas:
+        if odd := set(schema.names) ^ set(first.names):
+            raise WealdError(
+                f"Only some partitions give the variable {min(odd)!r}. Give all the same columns, "
+                "and vectors of one length."
+            )
+    categories: list[tuple[str, ...] | None] = []
+    for name, *kinds in zip(first.names, *(each.categories for each in schemas), strict=True):
+        labels = set().union(*filter(None, kinds))
+        remedy = "Leave the column out if it only identifies rows."
+        limits.refuse_above(limits.MAX_CATEGORIES, len(labels), f"categories in {name!r}", remedy)
+        categories.append(None if kinds[0] is None else tuple(sorted(labels, key=label_order)))
+    return replace(first, categories=tuple(categories))
+
+
+def _common_classes(found: Sequence[np.ndarray]) -> np.ndarray:
+    labels = np.concatenate(found)
+    classes = number_labels(labels, "y", len(labels))[0]
+    limits.refuse_above(limits.MAX_CLASSES, len(classes), "classes", "Is the target a number?")
+    return classes
