@@ -3,6 +3,7 @@ import json
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyogrio
 import pytest
 import shapely
@@ -211,3 +212,10 @@ def test_features_too_wide_for_a_geopackage_go_to_geoparquet(site, tmp_path):
     spectra = pd.DataFrame(np.zeros((150, 2000))).add_prefix("band_")
     site.train(out=tmp_path, data=pd.concat([site.plots(), spectra], axis=1))
     assert gpd.read_parquet(tmp_path / "trained.parquet").geometry.equals(site.plots().geometry)
+
+
+def test_the_index_of_a_filtered_table_is_no_variable(farms, tmp_path):
+    some = farms.sort_values("harvest").reset_index(drop=True).sample(200, random_state=0)
+    some.to_csv(tmp_path / "some.csv")
+    for data in (tmp_path / "some.csv", pd.read_csv(tmp_path / "some.csv"), pa.table(some)):
+        assert weald.train(data, "harvest", trees=3).variables == ["soil", "rain"]

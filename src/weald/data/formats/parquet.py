@@ -20,10 +20,8 @@ def read(request: Request) -> Iterator[Batch]:
         total, rows = file.metadata.num_rows, request.rows_per_batch(len(schema))
         request.check_size(total, len(schema))
         tables = [file.read()] if rows is None else regroup(file.iter_batches(rows), schema, rows)
-        unnamed_index = [name for name in schema.names if name.startswith("__index_level_")]
         is_located = geo.get("primary_column") in schema.names
         for table in tables:
-            table = table.drop_columns(unnamed_index)
             yield replace(_located(table, geo) if is_located else Batch(table), total_rows=total)
 
 
