@@ -24,7 +24,7 @@ from weald.data.crs import to_wkt
 from weald.errors import WealdError
 from weald.spatial.area import sample_area
 from weald.spatial.extraction import check_grid, check_layers, extract
-from weald.spatial.grids import choose_grid
+from weald.spatial.grid_choice import choose_grid
 from weald.spatial.layers import Recipe, open_layer
 
 

@@ -31,7 +31,7 @@ from weald.data.rasters.styles import MapFile, class_colours, class_map, read_cl
 from weald.data.rasters.writing import encode_tile, write_cog, write_mosaic
 from weald.errors import WealdError
 from weald.spatial.extraction import extract
-from weald.spatial.grids import choose_grid
+from weald.spatial.grid_choice import choose_grid
 from weald.spatial.layers import Recipe, open_layer
 from weald.spatial.mapping import write_map
 from weald.spatial.masks import open_mask
@@ -246,7 +246,7 @@ def test_a_full_disk_at_any_stage_leaves_the_old_map(tmp_path):
         import pathlib, resource, sys
         from weald.data.rasters.styles import MapFile
         from weald.errors import WealdError
-        from weald.spatial.grids import choose_grid
+        from weald.spatial.grid_choice import choose_grid
         from weald.spatial.layers import Recipe, open_layer
         from weald.spatial.mapping import write_map
 

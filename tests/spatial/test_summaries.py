@@ -9,7 +9,7 @@ from tests.spatial.landscapes import NORTH, UTM, WEST, blobs, in_cells, measure,
 from weald.errors import WealdError
 from weald.spatial.cells import cell_lattice, polygon_cells
 from weald.spatial.extraction import extract
-from weald.spatial.grids import choose_grid
+from weald.spatial.grid_choice import choose_grid
 
 ROTATED = rasterio.Affine(24, 18, WEST, 18, -24, NORTH)
 

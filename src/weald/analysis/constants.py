@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from weald.analysis.fields import check_kind
-from weald.analysis.messages import listed
 from weald.analysis.trained_model import TrainedModel
 from weald.data.columns import as_numbers
-from weald.errors import WealdError
+from weald.errors import WealdError, listed
 
 
 def constant_columns(model: TrainedModel, constants: Mapping[str, Any]) -> dict[str, pd.Series]:

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weald.analysis.messages import listed
 from weald.analysis.options import VariableOptions
 from weald.analysis.output_columns import POLYGON_ROW, PREDICTED, written_by_weald
 from weald.analysis.target import Target, holds_lists
 from weald.data.columns import as_variable, find_column, row_label
 from weald.data.frames import is_located
 from weald.data.sources import describe_source
-from weald.errors import WealdError
+from weald.errors import WealdError, listed
 from weald.forest.columns import vector_width
 
 _GLIMPSE = 200

@@ -11,7 +11,6 @@ import numpy as np
 from weald.analysis import output_columns as names
 from weald.analysis.diagnostics.result import Record
 from weald.analysis.inputs import overruling_crs
-from weald.analysis.messages import listed
 from weald.analysis.options import GridOptions, InputOptions
 from weald.analysis.predictor import Predictor
 from weald.analysis.summary import PredictionSummary, batch_figures
@@ -19,9 +18,10 @@ from weald.analysis.supply import Supply
 from weald.data.crs import to_wkt
 from weald.data.rasters.styles import MapFile, class_map
 from weald.data.sources import source_name
-from weald.errors import WealdError
+from weald.errors import WealdError, listed
 from weald.spatial.extraction import check_grid
-from weald.spatial.grids import Grid, choose_grid
+from weald.spatial.grid_choice import choose_grid
+from weald.spatial.grids import Grid
 from weald.spatial.locations import Values
 from weald.spatial.mapping import Executor, write_map
 from weald.spatial.masks import Mask, open_mask

@@ -17,16 +17,15 @@ from weald.analysis.inputs import (
     recipe_for,
 )
 from weald.analysis.measuring import Measured, measure, require_locations
-from weald.analysis.messages import listed
 from weald.analysis.options import InputOptions, VariableOptions
 from weald.analysis.output_columns import POLYGON_ROW, is_reserved
 from weald.analysis.target import Target, read_groups, read_target, read_weights
 from weald.data.columns import find_column
 from weald.data.features import read_features
 from weald.data.sources import describe_source, source_name
-from weald.errors import WealdError
+from weald.errors import WealdError, listed
 from weald.spatial.extraction import check_layers
-from weald.spatial.grids import choose_grid, raster_grids
+from weald.spatial.grid_choice import choose_grid, raster_grids
 from weald.spatial.layers import Layer, open_layer
 
 

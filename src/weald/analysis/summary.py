@@ -7,8 +7,8 @@ import numpy as np
 
 from weald.analysis.diagnostics.ranges import RangeTally, prediction_ranges, tally_ranges
 from weald.analysis.diagnostics.result import Record
-from weald.analysis.messages import listed
 from weald.analysis.predictor import NewCategories
+from weald.errors import listed
 
 
 @dataclass(eq=False)

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from weald.analysis.inputs import names_of, narrowed, origins_of, overruling_crs, recipe_for
-from weald.analysis.messages import listed
 from weald.analysis.options import InputOptions, LayerRequest
 from weald.analysis.trained_model import TrainedLayer, TrainedModel
 from weald.data.crs import to_wkt
 from weald.data.sources import is_path
-from weald.errors import WealdError
+from weald.errors import WealdError, listed
 from weald.spatial.layers import Layer, open_layer
 
 

@@ -15,7 +15,7 @@ from weald.data.sources import describe_source
 from weald.data.text import dates, numbers
 from weald.data.text.cells import all_match, matches, name_key, trim, without_missing
 from weald.data.text.inference import TEXT, UNKNOWN_MARK, Cells, Survey, choose_types
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, WealdWarning, listed
 
 _MANY_VALUES, _MOST_COMPARED = 20, 1000
 _NUMBER = f"(?:{numbers.ANY_NUMBER})"
@@ -39,10 +39,10 @@ def find_column(frame: pd.DataFrame, name: str, source: Any) -> str:
             )
     keys = {name_key(column): column for column in columns}
     near = [keys[key] for key in difflib.get_close_matches(name_key(name), keys)]
-    listed = ", ".join(map(repr, columns[:30])) + (", ..." if len(columns) > 30 else "")
     hint = f"Did you mean {' or '.join(map(repr, near))}? " if near else ""
     raise WealdError(
-        f"There is no column {name!r} in {describe_source(source)}. {hint}Its columns are {listed}."
+        f"There is no column {name!r} in {describe_source(source)}. {hint}"
+        f"Its columns are {listed(columns, 30)}."
     )
 
 

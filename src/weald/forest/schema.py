@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from weald import limits
-from weald.errors import WealdError
+from weald.errors import WealdError, listed
 from weald.forest import tables
 from weald.forest.columns import holds_text, numbers_in, vector_width, vectors_in
 from weald.forest.labels import category_label, label_order
@@ -149,9 +149,8 @@ class Schema:
             return None
         places = {name: place for place, name in enumerate(given_names)}
         if absent := [name for name in self.columns if name not in places]:
-            listed = ", ".join(map(repr, absent[:10])) + (", ..." if len(absent) > 10 else "")
             raise WealdError(
-                f"The table lacks columns that the forest was trained on: {listed}. "
+                f"The table lacks columns that the forest was trained on: {listed(absent, 10)}. "
                 "The feature names should match those that were passed during fit."
             )
         return [places[name] for name in self.columns]

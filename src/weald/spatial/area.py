@@ -12,7 +12,8 @@ from weald.data.rasters.reading import small_cache
 from weald.engine.threads import parallel_map, resolve_threads
 from weald.errors import WealdError
 from weald.spatial.extraction import extract_tile
-from weald.spatial.grids import Grid, choose_grid
+from weald.spatial.grid_choice import choose_grid
+from weald.spatial.grids import Grid
 from weald.spatial.layers import Layer
 from weald.spatial.locations import Tile
 

@@ -13,7 +13,8 @@ from weald.data.rasters.raster import Band
 from weald.data.sources import describe_source, source_name
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
-from weald.spatial.grids import Grid, describe_extent, shared_window
+from weald.spatial.grid_choice import shared_window
+from weald.spatial.grids import Grid, describe_extent
 from weald.spatial.layers import Layer
 from weald.spatial.locations import Points, Tile, Values
 

@@ -1,0 +1,180 @@
+"""The choice of a grid for a map, and where two grids overlap."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from weald import limits
+from weald.data.crs import check_declared, same_crs, to_wkt
+from weald.data.rasters.raster import Window
+from weald.errors import WealdError
+from weald.spatial.grids import SNAP, Grid, describe_extent
+from weald.spatial.layers import Layer
+from weald.spatial.locations import Points
+
+
+def raster_grids(layers: Sequence[Layer]) -> list[tuple[str, Grid]]:
+    """The label and grid of each raster among the layers."""
+    return [(layer.label, grid) for layer in layers if (grid := getattr(layer, "grid", None))]
+
+
+def choose_grid(
+    layers: Sequence[Layer],
+    *,
+    like: Any = None,
+    bounds: Sequence[float] | None = None,
+    cell_size: float | None = None,
+    crs: Any = None,
+) -> Grid:
+    """The grid of `like`, or else the coarsest raster's grid over the rasters' intersection.
+
+    `bounds` and `cell_size` change its extent and its cells, in the units of its CRS.
+    """
+    _check_request(bounds, cell_size)
+    located = [(layer.label, layer.crs) for layer in layers]
+    rasters = raster_grids(layers)
+    if like is not None:
+        from weald.data.rasters.reading import open_raster
+
+        template = open_raster(like)
+        grid = Grid.of(template, crs)
+        check_declared([*located, (template.label, grid.crs)])
+    elif rasters:
+        check_declared(located)
+        grid = _coarsest([grid for _, grid in rasters])
+    elif bounds is not None and cell_size is not None:
+        chosen = to_wkt(crs) or next((crs for _, crs in located), None)
+        grid = Grid(chosen, (1, 0, 0, 0, -1, 0), 1, 1)
+        check_declared([*located, ("the map", chosen)])
+    else:
+        raise WealdError(
+            "No raster gives this map a grid. Give --like RASTER, or --bounds and --cell-size."
+        )
+    if cell_size is not None:
+        grid = _with_cell_size(grid, bounds or grid.bounds, cell_size)
+    elif bounds is not None:
+        left, bottom, right, top = bounds
+        corners = grid.locate(np.array([left, right] * 2), np.array([top, top, bottom, bottom]))
+        grid = grid.cropped(_centred_within(*corners))
+    if like is None and bounds is None:
+        grid = _intersection(grid, rasters)
+    _check_size(grid)
+    return grid
+
+
+def _check_request(bounds: Sequence[float] | None, cell_size: float | None) -> None:
+    if cell_size is not None and not 0 < cell_size < math.inf:
+        raise WealdError(f"The cell size must be a positive number, not {cell_size}.")
+    if bounds is None:
+        return
+    is_box = len(bounds) == 4 and all(map(math.isfinite, bounds))
+    if not (is_box and bounds[0] < bounds[2] and bounds[1] < bounds[3]):
+        raise WealdError(
+            f"The bounds {tuple(bounds)} enclose nothing. Give XMIN,YMIN,XMAX,YMAX, in that order."
+        )
+
+
+def _check_size(grid: Grid) -> None:
+    if grid.width < 1 or grid.height < 1:
+        raise WealdError("The bounds hold no cell's centre. Give them in the units of the grid.")
+    remedy = "Give a larger --cell-size or smaller --bounds, in the units of the grid's CRS."
+    limits.refuse_above(limits.MAX_MAP_CELLS, grid.cells, "cells in the map", remedy)
+    side = max(grid.width, grid.height)
+    limits.refuse_above(limits.MAX_GRID_SIDE, side, "cells along one side", remedy)
+
+
+def _coarsest(grids: list[Grid]) -> Grid:
+    """Cells are compared at the middle of the smallest raster. Of equal grids the first wins."""
+    if all(same_crs(grid.crs, grids[0].crs) for grid in grids):
+        areas = [abs(a * e - b * d) for a, b, _, d, e, _ in (grid.transform for grid in grids)]
+    else:
+        middles = [grid.lattice(2) for grid in grids]
+        own = [_ground_area(grid, middle) for grid, middle in zip(grids, middles, strict=True)]
+        smallest = np.argmin([area * grid.cells for area, grid in zip(own, grids, strict=True)])
+        there = [_ground_area(grid, middles[smallest]) for grid in grids]
+        areas = [area or fallback for area, fallback in zip(there, own, strict=True)]
+    return next(g for g, area in zip(grids, areas, strict=True) if area >= max(areas) * (1 - SNAP))
+
+
+def _ground_area(grid: Grid, lattice: Points) -> float:
+    from weald.spatial.earth import ground_positions
+
+    row, column = (axis[len(axis) // 2] for axis in grid.positions(lattice))
+    x, y = grid.place(row + np.array([0, 0.01, 0]), column + np.array([0, 0, 0.01]))
+    corner, below, beside = ground_positions(x, y, grid.crs)
+    return float(np.nan_to_num(np.linalg.norm(np.cross(below - corner, beside - corner)) * 1e4))
+
+
+def _intersection(grid: Grid, rasters: list[tuple[str, Grid]]) -> Grid:
+    for label, other in rasters:
+        window = shared_window(grid, other)
+        if window is None and shared_window(other, grid):
+            raise WealdError(
+                f"{label} holds the centre of none of the map's cells. Give a smaller --cell-size, "
+                "or take the grid of a finer raster with --like."
+            )
+        if window is None:
+            raise WealdError(
+                f"{label} ({describe_extent(other.bounds, other.crs)}) does not overlap the other "
+                f"rasters ({describe_extent(grid.bounds, grid.crs)}). Check that it is the right "
+                "file. If it declares the wrong CRS, overrule that with --crs NAME=CRS."
+            )
+        grid = grid.cropped(window)
+    return grid
+
+
+def shared_window(grid: Grid, other: Grid) -> Window | None:
+    """The window of `grid` around the cells whose centres lie on `other`."""
+    if same_crs(grid.crs, other.crs) and not _straddles(grid, other):
+        x, y = other.place(np.array([[0], [other.height]]), np.array([0, other.width]))
+        rows, columns = grid.locate(x + grid.turns(x.mean()), y)
+    else:
+        rows, columns = _shared_positions(grid, other)
+        if not len(rows):
+            return None
+    window = _centred_within(rows.clip(0, grid.height), columns.clip(0, grid.width))
+    return window if window.height > 0 and window.width > 0 else None
+
+
+def _straddles(grid: Grid, other: Grid) -> bool:
+    """Whether the grid's two sides need different whole turns of longitude to reach the other."""
+    return bool(np.ptp(other.turns(grid.lattice(1).coordinates(grid.crs)[0])))
+
+
+def _shared_positions(grid: Grid, other: Grid, steps: int = 256) -> tuple[np.ndarray, np.ndarray]:
+    """Outlines bend between projections, and may have no image at all, so each side is probed."""
+    ours, theirs = grid.lattice(steps), other.lattice(steps)
+    our_rows, our_columns = grid.positions(ours)
+    on_other = other.holds(*other.positions(ours))
+    rows, columns = grid.positions(theirs)
+    # Far from its zone a projection folds back on itself; only a round trip shows that.
+    back = other.positions(Points(*theirs.coordinates(grid.crs), grid.crs))
+    drift = np.hypot(*np.subtract(back, other.positions(theirs)))
+    on_grid = (grid.holds(rows, columns) & (drift < 1)).reshape(steps + 1, -1)
+    near = np.zeros((steps + 3, steps + 3), bool)
+    for down, across in np.ndindex(3, 3):
+        near[down : down + steps + 1, across : across + steps + 1] |= on_grid
+    # A probe just off the grid shows that the overlap runs up to the grid's edge.
+    reach = near[1:-1, 1:-1].ravel() & (drift < 1) & ~on_other.all()
+    return (
+        np.concatenate([our_rows[on_other], rows[reach]]),
+        np.concatenate([our_columns[on_other], columns[reach]]),
+    )
+
+
+def _centred_within(rows: np.ndarray, columns: np.ndarray) -> Window:
+    (top, bottom), (left, right) = (
+        (math.ceil(axis.min() - 0.5 - SNAP), math.floor(axis.max() + 0.5 + SNAP))
+        for axis in (rows, columns)
+    )
+    return Window(top, left, bottom - top, right - left)
+
+
+def _with_cell_size(grid: Grid, bounds: Sequence[float], size: float) -> Grid:
+    left, bottom, right, top = map(float, bounds)
+    width, height = (
+        max(1, math.ceil(min(span / size, 1e18) - SNAP)) for span in (right - left, top - bottom)
+    )
+    return Grid(grid.crs, (size, 0.0, left, 0.0, -size, top), width, height)
