@@ -137,7 +137,7 @@ def test_the_json_is_strict_repeatable_and_free_of_locations():
     assert one.to_json() == two.to_json()
     assert "777000." not in one.to_json()
     assert Diagnostics.from_dict(json.loads(one.to_json())) == one
-    with pytest.raises(WealdError, match="incomplete"):
+    with pytest.raises(WealdError, match="lack their 'task'"):
         Diagnostics.from_dict({"seed": 1})
 
 
