@@ -63,7 +63,8 @@ def _frame(grid: Grid, template: Any) -> Any:
     axes = {"y": f + e * (np.arange(grid.height) + 0.5), "x": c + a * (np.arange(grid.width) + 0.5)}
     dimensions, coordinates = ("y", "x"), {} if b or d else axes
     if template is not None:
-        window = Window(*template.offset_of(grid), grid.height, grid.width)
+        row, column = template.offset_of(grid)
+        window = Window(row, column, grid.height, grid.width)
         dimensions, coordinates = template.raster.coordinates(window)
     blank = da.empty((grid.height, grid.width), chunks=-1)
     frame = xarray.DataArray(blank, coordinates, dimensions)

@@ -10,8 +10,8 @@ import dask
 import numpy as np
 
 from weald.cluster.partitioned.partitions import delayed_partitions
-from weald.cluster.partitioned.shuffling import Deck, Part
-from weald.cluster.partitioned.survey import survey
+from weald.cluster.partitioned.shuffling import Dealer, Rows
+from weald.cluster.partitioned.survey import Survey, survey
 from weald.engine.bags import Bags
 from weald.engine.prediction.ensemble import Ensemble
 from weald.engine.prediction.out_of_bag import out_of_bag_votes
@@ -78,13 +78,9 @@ def fit_partitioned(
             f"{n_parts / possible:.0%} of the rows. Use more trees, or larger partitions."
         )
         warnings.warn(message, WealdWarning, stacklevel=4)
-    has_weights, has_groups = (column is not None for column in columns[1:])
-    deck = Deck(found, settings, has_weights, has_groups, n_parts / possible)
+    parts = Dealer(found, settings, possible, n_parts).deal(partitions)
     n_sampled = min(_SAMPLE_ROWS, _SAMPLE_VALUES // len(found.schema.names)) // n_parts + 1
-    planter = _Planter(deck, factors, n_sampled if settings.out_of_bag else 0)
-    # Dask picks its shuffle by the default scheduler, which this client need not be.
-    with dask.config.set({"dataframe.shuffle.method": "p2p"} if client else {}):
-        parts = deck.deal(partitions, n_parts)
+    planter = _Planter(found, settings, factors, n_sampled if settings.out_of_bag else 0)
     grow, shares = dask.delayed(planter.grow), np.array_split(range(settings.n_trees), n_parts)
     groves = compute(list(map(grow, parts, shares)))
     trees = reduce(Ensemble.joined, (grove.trees for grove in groves))
@@ -95,13 +91,16 @@ def fit_partitioned(
 
 
 class _Planter:
-    def __init__(self, deck: Deck, class_weights: np.ndarray | None, n_sampled: int) -> None:
-        self._settings, self._schema = deck.settings, deck.survey.schema
-        self._classes = tuple(np.arange(len(kinds)) for kinds in deck.survey.classes)
+    def __init__(
+        self, found: Survey, settings: Settings, class_weights: np.ndarray | None, n_sampled: int
+    ) -> None:
+        self._settings, self._schema = settings, found.schema
+        self._classes = tuple(np.arange(len(kinds)) for kinds in found.classes)
         self._class_weights, self._n_sampled = class_weights, n_sampled
 
-    def grow(self, part: Part, numbers: np.ndarray) -> _Grove:
-        matrix, targets, weights, groups = part
+    def grow(self, part: Rows, numbers: np.ndarray) -> _Grove:
+        matrix, targets = part["matrix"], part["targets"]
+        weights, groups = part.get("weights"), part.get("groups")
         if not len(matrix):
             raise WealdError("There are too few groups for so many partitions. Make those larger.")
         if self._class_weights is not None:
@@ -110,12 +109,13 @@ class _Planter:
         y = targets.astype(np.intp) if self._classes else targets
         fit = Fit(matrix, y, self._settings, self._schema, weights, groups, classes=self._classes)
         trees = fit.grow(numbers.tolist(), threads=1)
-        sample = slice(self._n_sampled)  # The rows are in random order.
+        random = np.random.default_rng(fit.growth.seed)
+        sample = random.choice(len(matrix), min(len(matrix), self._n_sampled), replace=False)
         in_bag = np.empty((len(numbers), 0), bool)
         if self._n_sampled:
             bags = Bags(fit.sampler, fit.growth.seed)
             in_bag = np.stack([bags.counts(tree.number)[sample] > 0 for tree in trees.trees])
-        return _Grove(trees, len(matrix), matrix[sample].copy(), targets[sample].copy(), in_bag)
+        return _Grove(trees, len(matrix), matrix[sample], targets[sample], in_bag)
 
 
 def _out_of_bag(
