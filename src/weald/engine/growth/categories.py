@@ -8,12 +8,13 @@ fits noise, so it is charged what chance would gain. A plain cut in code order c
 import math
 
 from weald.engine.encoding import MISSING_CODE
-from weald.engine.growth.dense import LEFT_CODE, RIGHT_CODE, level_code, threshold_key
+from weald.engine.growth.dense import level_code
+from weald.engine.growth.random_thresholds import LEFT_CODE, RIGHT_CODE, threshold_key
 from weald.engine.growth.sorting import sort_key, sorted_item
 from weald.engine.growth.workspace import MISSING_LEFT, MISSING_RIGHT, Workspace
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import tail
-from weald.engine.streams import random_fraction
+from weald.engine.streams import random_bits, random_fraction
 
 _POWER_STEPS = 12
 _ORDER_STEPS = 2**30
@@ -60,7 +61,8 @@ def try_categories(work: Workspace) -> bool:
 @inline
 def _draw_sides(work: Workspace, count: int) -> None:
     """A random threshold on a random order."""
-    levels, key, lowest, highest = work.levels, threshold_key(work), 1.0, 0.0
+    levels, lowest, highest = work.levels, 1.0, 0.0
+    key = random_bits(threshold_key(work), work.trial.column)
     for slot in range(count):
         levels.scores[slot] = random_fraction(key, levels.present[slot] + 1)
         lowest, highest = min(lowest, levels.scores[slot]), max(highest, levels.scores[slot])

@@ -9,6 +9,7 @@ import numpy as np
 from weald.engine.encoding import COARSE, LEVELS, Columns
 from weald.engine.growth import (
     dense,
+    random_thresholds,
     refinement,
     scores,
     screening,
@@ -100,8 +101,8 @@ class Grower:
         if columns.reads_entries:
             kernels["try_column"] = try_sparse_column
         elif self._growth.draws_thresholds:
-            kernels["try_column"] = dense.try_random_threshold
-            kernels["screen"] = screening.screen_random_thresholds
+            kernels["try_column"] = random_thresholds.try_random_threshold
+            kernels["screen"] = random_thresholds.screen_random_thresholds
         else:
             kernels["try_column"] = dense.try_ranked_column
             kernels["screen"] = screening.screen_ranks
@@ -164,6 +165,7 @@ def _rules(growth: Growth, criterion: Criterion, unit: float, columns: Columns) 
     return Rules(
         seed=growth.seed,
         max_depth=min(limit for limit in depth_limits if limit is not None),
+        max_splits=min((growth.max_leaves or 1) - 1, 2**31),
         min_split=min(max(growth.min_split, 2 * growth.min_leaf), 2**31),
         min_leaf=min(growth.min_leaf, 2**31),
         min_weight_share=growth.min_weight_share,

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from weald.engine.growth.pruning import GRADES, forget_splits, grade_of, note_split
 from weald.engine.growth.summaries import enter_node
 from weald.engine.growth.workspace import Workspace
 from weald.engine.jit import inline, lean_kernel
@@ -30,7 +31,8 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
     _allow_shortcuts(work, element_bits(row_weights) == 32)
     nodes[0].start, nodes[0].size, nodes[0].depth = 0, work.bag_size, 0
     work.n_nodes, work.subsets_size = 1, 0
-    _push(work, 0, 0, tree_key(rules.seed, tree, ROOT_STREAM), -math.inf, math.inf)
+    forget_splits(work)
+    _push(work, 0, 0, GRADES - 1, tree_key(rules.seed, tree, ROOT_STREAM), -math.inf, math.inf)
     height = 1
     while height and not rules.cancelled[0]:
         height -= 1
@@ -47,8 +49,12 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
             work.min_weight = rules.min_weight_share * work.weight
         if is_pure or record.size < rules.min_split or work.depth >= rules.max_depth:
             continue
+        if min(task.grade, grade_of(work.impurity)) + 1 < work.least_grade:
+            continue
         if work.weight < 2 * work.min_weight or not work.choose_split(work):
             continue
+        grade = min(task.grade, grade_of(work.trial.gain))
+        note_split(work, grade)
         work.split(work, index)
         left, direction, middle = record.child, work.trial.direction, 0.0
         if direction:
@@ -59,7 +65,7 @@ def grow(work: Workspace, tree: int, row_weights: np.ndarray) -> int:
             key = random_bits(work.key, LEFT_STREAM if side else RIGHT_STREAM)
             sign, child = direction if side else -direction, left + 1 - side
             lower, upper = middle if sign < 0 else floor, middle if sign > 0 else ceiling
-            _push(work, height, child, key, lower, upper)
+            _push(work, height, child, grade, key, lower, upper)
             height += _describe_single_row(work, nodes[child], lower, upper)
     return work.subsets_size
 
@@ -76,9 +82,11 @@ def _allow_shortcuts(work: Workspace, has_whole_weights: bool) -> None:
 
 
 @inline
-def _push(work: Workspace, height: int, node: int, key: int, floor: float, ceiling: float) -> None:
+def _push(
+    work: Workspace, height: int, node: int, grade: int, key: int, floor: float, ceiling: float
+) -> None:
     task = work.pending[height]
-    task.node, task.key, task.floor, task.ceiling = node, key, floor, ceiling
+    task.node, task.grade, task.key, task.floor, task.ceiling = node, grade, key, floor, ceiling
 
 
 @inline

@@ -5,7 +5,37 @@ import heapq
 import numpy as np
 
 from weald.engine.growth.workspace import Workspace
-from weald.engine.jit import kernel
+from weald.engine.jit import inline, kernel
+
+# A gain's grade is its logarithm, in quarters of a doubling.
+GRADES = 2**13
+
+
+@inline
+def grade_of(gain: float) -> int:
+    return np.float64(abs(gain)).view(np.int64) >> 50  # type: ignore[return-value]
+
+
+@inline
+def forget_splits(work: Workspace) -> None:
+    work.least_grade, work.n_graded = 0, 0
+    for grade in range(GRADES if work.rules.max_splits else 0):
+        work.splits_by_grade[grade] = 0
+
+
+@inline
+def note_split(work: Workspace, grade: int) -> None:
+    """Track the least grade that can still be among the splits that `max_leaves` keeps.
+
+    Best-first growth takes splits in order of the least gain on their paths. So a node below that
+    grade would be pruned whatever is grown later, and need not be searched.
+    """
+    if work.rules.max_splits and grade >= work.least_grade:
+        counts = work.splits_by_grade
+        counts[grade], work.n_graded = counts[grade] + 1, work.n_graded + 1
+        while work.n_graded - counts[work.least_grade] >= work.rules.max_splits:
+            work.n_graded -= counts[work.least_grade]
+            work.least_grade += 1
 
 
 @kernel

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from weald.engine.encoding import Columns
+from weald.engine.growth.pruning import GRADES
+from weald.engine.growth.random_thresholds import ROWS_PER_LANE
 from weald.engine.growth.sorting import DIGITS
 from weald.engine.growth.workspace import (
     BATCH_CODES,
@@ -75,12 +77,14 @@ def new_workspace(
         **_zeros(np.int32, half, "spare_codes bins picked picked_codes"),
         **_zeros(np.int32, half + BATCH_CODES, "codes best_codes"),
         **_zeros(np.float64, half, "values"),
+        **_zeros(np.float64, ROWS_PER_LANE * LANES * LANES, "lane_values"),
+        **_zeros(np.int32, GRADES, "splits_by_grade"),
         **_zeros(np.int64, half, "keys spare_keys"),
         **_zeros(np.int32, DIGITS + 1, "digit_starts"),
         **_zeros(np.int32, subsets_capacity, "subsets"),
         **_zeros(np.float64, n_channels, "totals centres"),
         **_zeros(np.int32, columns.n_columns, "pool drawn_from constant_until"),
-        **_zeros(np.int32, columns.n_columns + 1, "plain_columns other_columns"),
+        **_zeros(np.int32, columns.n_columns + LANES, "plain_columns other_columns"),
         **_zeros(np.int32, PLANE, "cuts lows highs shifts slot_ends"),
         **_zeros(np.float64, PLANE, "gains"),
         **_zeros(np.float64, (2 + n_channels) * PLANE, "tally"),

@@ -2,17 +2,16 @@
 
 Trying columns one by one stalls on a chain of dependent, badly predicted branches. Here each step
 runs for the whole batch, whose cuts lie side by side in the tally and are scored in one call.
-Each kernel takes up to `count` columns from `first` on, and returns how many it took.
+A screening kernel takes up to `count` columns from `first` on, and returns how many it took.
 """
 
 from weald.engine.encoding import COARSE
-from weald.engine.growth.dense import LEFT_CODE, gather_codes, gather_sides
-from weald.engine.growth.search import code_range, keep_codes, lowest_cut
+from weald.engine.growth.dense import gather_codes
+from weald.engine.growth.search import code_range, keep_codes, outermost_cut
 from weald.engine.growth.small_nodes import SMALL_NODE, is_small, search_small_node
-from weald.engine.growth.tallies import FEW_ROWS, tally_every_row, tally_one_cut
+from weald.engine.growth.tallies import FEW_ROWS, tally_every_row
 from weald.engine.growth.workspace import (
     BATCH_CODES,
-    HIGHEST_CODE,
     MISSING_UNSEEN,
     MOST_BINS,
     Workspace,
@@ -85,7 +84,7 @@ def screen_ranks(work: Workspace, first: int, count: int) -> int:
             elif work.columns.kinds[columns[index]] != COARSE:
                 work.constant_until[columns[index]] = work.position + size
             work.slot_ends[index], work.shifts[index] = slot, work.trial.shift
-    _keep_best(work, columns, count)
+    keep_best(work, columns, count)
     return count
 
 
@@ -116,38 +115,22 @@ def _part_two_rows(work: Workspace, columns: Ints, count: int) -> None:
             return
 
 
-@lean_kernel
-def screen_random_thresholds(work: Workspace, first: int, count: int) -> int:
-    node, columns = work.node, tail(work.plain_columns, first)
-    count = min(count, max(1, BATCH_CODES // node.size), MOST_BINS)
-    for index in range(count):
-        node.codes, work.trial.column = tail(work.codes, index * node.size), columns[index]
-        varies = gather_sides(work, columns[index])
-        work.constant_until[columns[index]] = 0 if varies else work.position + node.size
-        tally_one_cut(work, node, LEFT_CODE, index)
-        work.cuts[index], work.thresholds[index] = (
-            LEFT_CODE if varies else HIGHEST_CODE,
-            work.trial.threshold,
-        )
-        work.slot_ends[index] = index + 1
-    _keep_best(work, columns, count)
-    return count
-
-
 @inline
-def _keep_best(work: Workspace, columns: Ints, count: int) -> None:
+def keep_best(work: Workspace, columns: Ints, count: int) -> int:
+    """Score the batch's cuts. Returns the place of a column that beats all before, or -1."""
     n_cuts = work.slot_ends[count - 1]
     gain = work.score_cuts(work, n_cuts)
     if gain < 0.0 or gain <= work.best.score + work.tolerance:
-        return
+        return -1
     gains, least, slots = work.gains, max(0.0, gain - work.tolerance), spread(n_cuts)
     for slot in range(0, n_cuts, LANES):
         slots = select(load(gains, slot) >= least, lesser(lane_numbers() + slot, slots), slots)
     slot, index = lane_min(slots), 0
     for place in range(0, count, LANES):
         index += count_lanes((load(work.slot_ends, place) <= slot) & first_lanes(count - place))
-    code = lowest_cut(work, slot, min(work.slot_ends[index], slot + FEW_ROWS), gain)[0]
+    code = outermost_cut(work, slot, work.slot_ends[index], gain, work.shifts[index])[0]
     _keep(work, columns[index], index, gain, code, work.shifts[index])
+    return index
 
 
 @inline

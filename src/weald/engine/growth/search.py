@@ -38,19 +38,26 @@ def search(work: Workspace, sample: Sample, low: int, high: int, bar: float) -> 
         if trial.shift:
             trial.code = _middle_cut(work, n_cuts)
     elif gain > bar:
-        trial.code, trial.left_weight = lowest_cut(work, 0, n_cuts, gain)
+        trial.code, trial.left_weight = outermost_cut(work, 0, n_cuts, gain, trial.shift)
     return gain
 
 
 @inline
-def lowest_cut(work: Workspace, start: int, end: int, gain: float) -> tuple[int, float]:
-    """The lowest of these slots' cuts that reach the gain, and the weight on its left."""
+def outermost_cut(
+    work: Workspace, start: int, end: int, gain: float, shift: int
+) -> tuple[int, float]:
+    """Of these slots' cuts that reach the gain, one at the edge; and the weight on its left.
+
+    Chance picks the edge, lest every tree lean one way. Among bins it is the lower, never empty.
+    """
+    sign = 1 if shift or work.key & 1 else -1
     codes, weights, least = spread(HIGHEST_CODE), spread(math.inf), max(0.0, gain - work.tolerance)
     for slot in range(start, end, LANES):
         is_best = (load(work.gains, slot) >= least) & first_lanes(end - slot)
-        codes = select(is_best, lesser(load(work.cuts, slot), codes), codes)
-        weights = select(is_best, lesser(load(work.tally, WEIGHT_PLANE + slot), weights), weights)
-    return lane_min(codes), lane_min(weights)
+        codes = select(is_best, lesser(load(work.cuts, slot) * sign, codes), codes)
+        left = load(work.tally, WEIGHT_PLANE + slot) * sign
+        weights = select(is_best, lesser(left, weights), weights)
+    return lane_min(codes) * sign, lane_min(weights) * sign
 
 
 @inline

@@ -3,7 +3,12 @@
 import math
 
 from weald.engine.encoding import LEVELS, MISSING_CODE, ZERO_CODE, find_entry, stored_value
-from weald.engine.growth.dense import LEFT_CODE, RIGHT_CODE, draw_threshold
+from weald.engine.growth.random_thresholds import (
+    LEFT_CODE,
+    RIGHT_CODE,
+    draw_threshold,
+    threshold_key,
+)
 from weald.engine.growth.refinement import condense
 from weald.engine.growth.search import code_range, offer
 from weald.engine.growth.sorting import sort_key, sorted_item
@@ -86,7 +91,7 @@ def _draw_sides(work: Workspace, column: int, count: int) -> int:
         value = values[index] = stored_value(work.columns, _entry(work, column, index))
         if value == value:
             low, high = min(low, value), max(high, value)
-    threshold = draw_threshold(work, low, high)
+    threshold = work.trial.threshold = draw_threshold(threshold_key(work), column, low, high)
     for index in range(count):
         if work.picked_codes[index] != MISSING_CODE:
             work.picked_codes[index] = RIGHT_CODE if values[index] > threshold else LEFT_CODE

@@ -32,7 +32,7 @@ from weald.engine.streams import TURN_STREAM, draw_column, random_below
 
 _TIE = 1e-12
 _TOP_LEVELS = 2  # These get the finest bins in any tree.
-_FEWEST_BINS, _USUAL_BINS, _ROWS_PER_BIN = 32, 256, 4
+_FEWEST_BINS, _USUAL_BINS, _ROWS_PER_BIN = 64, 256, 4
 
 
 @lean_kernel

@@ -48,7 +48,8 @@ NODE = np.dtype(
 )
 PENDING = np.dtype(
     [
-        ("node", np.int64),
+        ("node", np.int32),
+        ("grade", np.int32),  # Of the least gain on the path to it.
         ("key", np.int64),
         ("floor", np.float64),
         ("ceiling", np.float64),
@@ -62,6 +63,7 @@ class Rules(Bundle):
 
     seed: int
     max_depth: int
+    max_splits: int  # 0 for no limit.
     min_split: int
     min_leaf: int
     min_weight_share: float
@@ -189,6 +191,9 @@ class Workspace(Bundle):
     level_nodes: Ints
     level_splits: Ints
     pending: Annotated[Any, PENDING]
+    splits_by_grade: Ints
+    least_grade: int
+    n_graded: int
     subsets: Ints
     subsets_size: int
     subsets_capacity: int
@@ -232,6 +237,7 @@ class Workspace(Bundle):
     best_codes: Ints
     spare_codes: Ints
     values: Floats
+    lane_values: Floats
     tally: Floats
     cuts: Ints
     bins: Ints
