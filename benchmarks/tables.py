@@ -46,7 +46,7 @@ class Table:
         truth = self.target[self.n_train :]
         if self.is_classification:
             return float(np.mean(predicted == truth))
-        return float(1 - np.mean((predicted - truth) ** 2) / truth.var())
+        return float(1 - np.mean((predicted - truth) ** 2) / truth.var(axis=0).mean())
 
 
 def public_names() -> list[str]:

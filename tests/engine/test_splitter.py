@@ -6,10 +6,11 @@ from scipy import sparse
 
 from tests.engine import naive
 from tests.engine.naive import column, fit, full_tree, table, walk
+from weald.engine import encoding
 from weald.engine.trees import node_totals, unpack
 
 CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
-ALWAYS_EXACT_ROWS = 32
+FEW_ROWS = 32
 
 
 def splits_and_bests(forest, x, y, weights=None):
@@ -58,11 +59,11 @@ def check_threshold(node, values, weights):
         assert node.missing_right == (lead > 0)
 
 
-def assert_exact(found):
+def assert_exact(found, digits=8):
     assert len(found) > 0
     for node, gain, best in found:
         where = f"{len(node.rows)} rows at depth {node.depth}"
-        assert gain == pytest.approx(best, rel=1e-8, abs=1e-9), where
+        assert gain == pytest.approx(best, rel=10.0**-digits, abs=1e-9), where
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -128,17 +129,48 @@ def test_sparse_splits_are_the_best_and_equal_the_dense_ones(criterion, min_leaf
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize(("missing", "min_leaf"), [(0.0, 1), (0.1, 5)])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_large_nodes_are_near_the_best_and_the_top_and_the_small_exact(
+def test_large_nodes_are_near_the_best_and_the_top_and_the_small_all_but_exact(
     criterion, missing, min_leaf, form
 ):
-    x, y = table(6, 700, criterion, missing=missing)
-    forest = full_tree(form(x), y, criterion, min_samples_leaf=min_leaf, min_samples_split=16)
-    found = splits_and_bests(forest, x, y)
-    assert_exact([each for each in found if len(each[0].rows) <= ALWAYS_EXACT_ROWS])
+    x, y = table(6, 1000, criterion, missing=missing)
+    options = {"min_samples_leaf": min_leaf, "min_samples_split": 16, "bootstrap": True}
+    found = splits_and_bests(full_tree(form(x), y, criterion, **options), x, y)
+    assert_exact([each for each in found if len(each[0].rows) <= FEW_ROWS], digits=4)
     assert_exact([each for each in found if each[0].depth < 2])
-    shares = [gain / best for node, gain, best in found if len(node.rows) > ALWAYS_EXACT_ROWS]
+    shares = [gain / best for node, gain, best in found if len(node.rows) > FEW_ROWS]
     assert min(shares) > 0.4
     assert np.mean(shares) > 0.93
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_a_tree_that_samples_nothing_is_exact(criterion):
+    x, y = table(6, 600, criterion)
+    assert_exact(splits_and_bests(full_tree(x, y, criterion, min_samples_split=16), x, y))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("min_leaf", [1, 4])
+def test_small_nodes_in_integers_are_the_best_to_four_digits(criterion, min_leaf):
+    x, y = table(12, 700, criterion, n_classes=2)
+    forest = full_tree(x, y, criterion, bootstrap=True, min_samples_leaf=min_leaf)
+    found = splits_and_bests(forest, x, y)
+    assert_exact([each for each in found if len(each[0].rows) <= 64], digits=4)
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
+@pytest.mark.parametrize("min_leaf", [1, 4])
+def test_skipping_the_commonest_value_changes_no_split(criterion, min_leaf):
+    x, y = table(13, 900, criterion)
+    x[np.random.default_rng(0).random(x.shape) < 0.85] = 0.25
+    forest = full_tree(x, y, criterion, bootstrap=True, min_samples_leaf=min_leaf, max_depth=2)
+    assert_exact(splits_and_bests(forest, x, y))
+
+
+def test_reading_codes_by_row_changes_no_tree(monkeypatch):
+    x, y = table(14, 6000, "squared_error")
+    by_column = full_tree(x, y, bootstrap=True)
+    monkeypatch.setattr(encoding, "_CACHE_BYTES", 0)
+    assert naive.same_trees(full_tree(x, y, bootstrap=True), by_column)
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])

@@ -41,8 +41,9 @@ def test_moons(kind, options, accuracy, out_of_bag):
     X, X_test, y, y_test = train_test_split(*moons, test_size=0.3, random_state=0)
     forests = [kind(random_state=seed, **options).fit(X, y) for seed in range(20)]
     scores = [forest.score(X_test, y_test) for forest in forests]
-    # Without any sampling the trees are all but one tree, whose score turns on a few near ties.
-    tolerance = 0.005 if options.get("bootstrap", True) else 0.025
+    # Without sampling the trees are all but one tree. Three test rows turn on an exact tie, which
+    # weald breaks at random and scikit-learn by rounding error.
+    tolerance = 0.005 if options.get("bootstrap", True) else 0.01
     assert np.mean(scores) == pytest.approx(accuracy, abs=tolerance)
     if out_of_bag:
         assert np.mean([each.oob_score_ for each in forests]) == pytest.approx(

@@ -1,0 +1,9 @@
+import pytest
+
+from weald.engine import encoding
+
+
+@pytest.fixture(autouse=True)
+def sparse_as_entries(monkeypatch):
+    """Small sparse matrices would otherwise get dense codes, and never reach the sparse kernels."""
+    monkeypatch.setattr(encoding, "_spread_codes", lambda *_: {})
