@@ -141,7 +141,7 @@ def _sparse_layout(matrix: Any) -> tuple[np.ndarray, dict[str, Any]]:
 
 
 def _spread_codes(n_rows: int, layout: dict[str, Any]) -> dict[str, np.ndarray]:
-    """A code for every cell, which is quicker where that takes little more room than the entries."""
+    """A code for every cell: quicker, where that takes little more room than the entries."""
     starts, entries = layout["entry_starts"], layout["entry_codes"]
     columns = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     is_known, lowest = entries != MISSING_CODE, np.full(len(starts) - 1, ZERO_CODE, np.int32)

@@ -96,9 +96,10 @@ def _enclosing_limits() -> list[int]:
 
 @cache
 def _native_pools() -> list:
+    """OpenMP's, as in scikit-learn. A limit on linear algebra alone is not meant for forests."""
     from threadpoolctl import ThreadpoolController
 
-    return list(ThreadpoolController().lib_controllers)
+    return list(ThreadpoolController().select(user_api="openmp").lib_controllers)
 
 
 if hasattr(os, "register_at_fork"):

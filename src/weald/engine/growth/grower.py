@@ -82,7 +82,7 @@ class Grower:
             prune(work, self._growth.max_leaves or 0, self._growth.alpha / self._unit)
         n_nodes, n_values, depth = count_levels(work)
         n_leaves = n_nodes // 2 + 1
-        nodes = np.empty((n_nodes, 2), self._layout.word)
+        nodes: np.ndarray = np.empty((n_nodes, 2), self._layout.word)
         values = np.empty((n_values, self._layout.width))
         statistics = np.empty(n_leaves - 1), np.empty(n_leaves, np.uint32), *np.empty((2, n_leaves))
         pack(work, nodes, values, *statistics)

@@ -1,4 +1,4 @@
-"""Allocate a workspace. Pages that a fit never touches cost nothing, so sizes are the worst case."""
+"""Allocate a workspace. Untouched pages cost nothing, so sizes are the worst case."""
 
 from typing import Any
 

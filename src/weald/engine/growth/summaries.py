@@ -76,7 +76,7 @@ def summarise_classes(work: Workspace) -> bool:
 
 @lean_kernel
 def summarise_numbers(work: Workspace) -> bool:
-    """Squares are taken about one of the node's values, so that no offset of the target drowns them."""
+    """Squares are taken about one of the node's values, lest the target's offset drown them."""
     node, is_logarithmic = work.node, work.rules.is_logarithmic
     is_pure, score, baseline = True, 0.0, 0.0
     for output in range(work.n_channels):

@@ -41,14 +41,14 @@ class Bundle:
         cls._numba_type_ = BundleType(cls)
 
     def __init__(self, **values: Any) -> None:
-        fields, size = _layout(type(self))
+        fields, size = _layout(self._numba_type_.bundle)
         self._memory = np.zeros(size // 8, np.int64)
         self._tables: list[np.ndarray] = []
         self._address = _address_of(self._memory)
         for name, value in values.items():
             offset, kind = fields[name]
             form, *parts = self._flatten(kind, value)
-            struct.pack_into(form, self._memory, offset, *parts)
+            struct.pack_into(form, self._memory.data, offset, *parts)
         vars(self).update(values)  # Keeps the arrays alive.
 
     def _flatten(self, kind: types.Type, value: Any) -> tuple[Any, ...]:

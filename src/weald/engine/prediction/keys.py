@@ -77,7 +77,7 @@ def keys_of(ensemble: Ensemble, matrix: Any, doubled: bool = False) -> np.ndarra
         matrix = matrix.toarray()
     packed = ensemble.packed
     stride = packed.n_columns + 1 + (doubled << packed.column_bits)
-    keys = np.empty((len(matrix), stride), ensemble.layout.word)
+    keys: np.ndarray = np.empty((len(matrix), stride), ensemble.layout.word)
     found = _write_keys(packed, matrix, keys)
     if found & _HAS_INFINITY:
         raise _infinity()

@@ -1,4 +1,4 @@
-"""Predict each training row from the trees that did not see it, and follow the error tree by tree."""
+"""Predict each training row from the trees that did not see it, and follow the error."""
 
 from typing import Any, NamedTuple
 

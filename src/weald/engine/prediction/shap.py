@@ -12,6 +12,8 @@ for sixteen rows at a time. An edge credits its column with that sum times (o - 
 same for the column's previous edge, so that only the column's last edge counts for each leaf.
 """
 
+from functools import cache
+
 import numpy as np
 
 from weald.engine.jit import inline, lean_kernel
@@ -27,6 +29,8 @@ from weald.engine.prediction.descent import (
     tree_nodes,
 )
 from weald.engine.prediction.ensemble import Packed
+
+_gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 class Walk(Bundle):
@@ -52,7 +56,7 @@ class Walk(Bundle):
 
 def new_walk(depth: int, n_columns: int, width: int, n_parts: int) -> Walk:
     """Scratch for the first `n_parts` of `width` values, in trees up to this depth."""
-    points, weights = np.polynomial.legendre.leggauss((min(depth, n_columns) + 1) // 2 or 1)
+    points, weights = _gauss_legendre((min(depth, n_columns) + 1) // 2 or 1)
     levels, by_point = depth + 1, (depth + 1) * len(points) * LANES
     return Walk(
         n_points=len(points),
