@@ -97,8 +97,8 @@ def unpack(nodes: np.ndarray, layout: Layout) -> Structure:
 def repack(structure: Structure, layout: Layout) -> np.ndarray:
     """The nodes of one tree, from plain arrays."""
     nodes: np.ndarray = np.empty((len(structure.is_split), 2), layout.word)
-    tests = structure.tests.astype(np.float64)
-    _write_nodes(nodes, layout.n_columns, layout.column_bits, *structure._replace(tests=tests))
+    tests, sizes = np.asarray(structure.tests, np.float64), (layout.n_columns, layout.column_bits)
+    _write_nodes(nodes, *sizes, *structure[:4], tests, structure.payloads)
     return nodes
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.engine.encoding import COARSE, LEVELS, Columns
+from weald.engine.encoding import Columns
 from weald.engine.growth import (
     dense,
     random_thresholds,
@@ -32,6 +32,7 @@ from weald.engine.growth.workspace import (
     Targets,
     Workspace,
 )
+from weald.engine.ranking import COARSE, LEVELS
 from weald.engine.trees import Layout, Tree
 
 
@@ -84,7 +85,8 @@ class Grower:
         n_leaves = n_nodes // 2 + 1
         nodes: np.ndarray = np.empty((n_nodes, 2), self._layout.word)
         values = np.empty((n_values, self._layout.width))
-        statistics = np.empty(n_leaves - 1), np.empty(n_leaves, np.uint32), *np.empty((2, n_leaves))
+        gains, sizes = np.empty(n_leaves - 1), np.empty(n_leaves, np.uint32)
+        statistics = gains, sizes, np.empty(n_leaves), np.empty(n_leaves)
         pack(work, nodes, values, *statistics)
         subsets = work.subsets[:subsets_size].copy()
         return Tree(nodes, values, subsets, *statistics, self._unit, depth, number)

@@ -2,7 +2,6 @@
 
 import math
 
-from weald.engine.encoding import LEVELS, MISSING_CODE
 from weald.engine.growth.screening import keep_best
 from weald.engine.growth.tallies import tally_one_cut
 from weald.engine.growth.workspace import (
@@ -32,6 +31,7 @@ from weald.engine.machine.vectors import (
     store,
     unvectorised,
 )
+from weald.engine.ranking import LEVELS, MISSING_CODE
 from weald.engine.streams import THRESHOLD_STREAM, random_bits, random_fraction
 
 # The codes of the two sides of a threshold.

@@ -5,7 +5,6 @@ runs for the whole batch, whose cuts lie side by side in the tally and are score
 A screening kernel takes up to `count` columns from `first` on, and returns how many it took.
 """
 
-from weald.engine.encoding import COARSE
 from weald.engine.growth.dense import gather_codes
 from weald.engine.growth.search import code_range, keep_codes, outermost_cut
 from weald.engine.growth.small_nodes import SMALL_NODE, is_small, search_small_node
@@ -33,6 +32,7 @@ from weald.engine.machine.vectors import (
     spread,
     store,
 )
+from weald.engine.ranking import COARSE
 
 _ROWS_IN_CACHE = 128
 

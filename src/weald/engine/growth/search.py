@@ -2,7 +2,6 @@
 
 import math
 
-from weald.engine.encoding import MISSING_CODE
 from weald.engine.growth.workspace import (
     COUNT_PLANE,
     HIGHEST_CODE,
@@ -27,6 +26,7 @@ from weald.engine.machine.vectors import (
     spread,
     store,
 )
+from weald.engine.ranking import MISSING_CODE
 
 
 @lean_kernel

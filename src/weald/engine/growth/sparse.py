@@ -2,7 +2,7 @@
 
 import math
 
-from weald.engine.encoding import LEVELS, MISSING_CODE, ZERO_CODE, find_entry, stored_value
+from weald.engine.encoding import find_entry, stored_value
 from weald.engine.growth.random_thresholds import (
     LEFT_CODE,
     RIGHT_CODE,
@@ -21,6 +21,7 @@ from weald.engine.growth.workspace import (
 )
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import Ints, tail
+from weald.engine.ranking import LEVELS, MISSING_CODE, ZERO_CODE
 
 # Looking a row up in a column costs about as much as passing this many entries.
 _LOOKUP_COST = 24

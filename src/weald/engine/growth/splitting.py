@@ -2,7 +2,6 @@
 
 import math
 
-from weald.engine.encoding import COARSE, LEVELS
 from weald.engine.growth.small_nodes import is_small
 from weald.engine.growth.tallies import FEW_ROWS, pack_amounts
 from weald.engine.growth.workspace import (
@@ -28,6 +27,7 @@ from weald.engine.machine.vectors import (
     store,
     store_chosen,
 )
+from weald.engine.ranking import COARSE, LEVELS
 from weald.engine.streams import TURN_STREAM, draw_column, random_below
 
 _TIE = 1e-12

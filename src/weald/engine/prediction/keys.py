@@ -21,7 +21,7 @@ from weald.errors import WealdError
 Result = TypeVar("Result")
 
 _HAS_MISSING, _HAS_INFINITY = 1, 2
-_BLOCK_BYTES = 2**23
+_BLOCK_BYTES, _SPARSE_BLOCK_BYTES = 2**23, 2**22
 _FEWEST_ROWS = 1024
 _ROWS_WORTH_A_THREAD = 128
 
@@ -41,12 +41,12 @@ def map_blocks(
     where the blocks must not depend on the number of threads.
     """
     n_rows = matrix.shape[0]
+    is_dense = isinstance(matrix, np.ndarray)
+    room = _BLOCK_BYTES if is_dense else _SPARSE_BLOCK_BYTES
     row_bytes = (ensemble.layout.n_columns + 1) * 4
-    height = max(
-        1, min(max(_FEWEST_ROWS, ensemble.mean_nodes), _BLOCK_BYTES // row_bytes, most_rows)
-    )
+    height = max(1, min(max(_FEWEST_ROWS, ensemble.mean_nodes), room // row_bytes, most_rows))
     pieces = max(1, min(pieces or threads, n_rows // _ROWS_WORTH_A_THREAD))
-    if isinstance(matrix, np.ndarray):
+    if is_dense:
         blocks = _divide(n_rows, pieces * math.ceil(n_rows / height / pieces))
         return parallel_map(
             lambda rows: work(rows, keys_of(ensemble, matrix[rows])), blocks, threads
