@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint format bench
+.PHONY: demo test test-bounds test-wheel lint format bench
 
-demo: .venv/.has-dev
+demo: .venv/.has-weald
 	$(BIN)/weald demo --out weald-demo --overwrite
 
 test: .venv/.has-dev
 	$(BIN)/pytest -n 2
+
+# Generic code also tests the paths for processors without AVX-512.
+test-bounds: .venv/.has-dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -n 2 tests/engine tests/forest/test_damaged_files.py
+
+test-wheel: .venv/.has-dev
+	$(BIN)/python .ci/check-wheel
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .
@@ -24,5 +31,5 @@ bench: .venv/.has-bench
 
 .venv/.has-%: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter weald,$*),,[$*])"
 	touch $@

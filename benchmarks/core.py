@@ -21,7 +21,16 @@ class Result:
 
 
 def run(options: Namespace) -> None:
-    header("Table", "Library", "Fit, s", "Predict, ms", "Probabilities, ms", "One row, µs", "Score", "Nodes per tree")
+    header(
+        "Table",
+        "Library",
+        "Fit, s",
+        "Predict, ms",
+        "Probabilities, ms",
+        "One row, µs",
+        "Score",
+        "Nodes per tree",
+    )
     ratios = {}
     for name in options.tables:
         table, results = load_table(name), {}
@@ -52,6 +61,15 @@ def _measure(library: str, table: Table, threads: int) -> Result:
     fit(None if library == "weald" else 1000, n_estimators=2).predict(test)  # Compile and import.
     fit_time, model = best_time(fit)
     predict_time, predicted = best_time(lambda: model.predict(test))
-    soft_time = best_time(lambda: model.predict_proba(test))[0] if table.is_classification else predict_time
+    soft_time = (
+        best_time(lambda: model.predict_proba(test))[0] if table.is_classification else predict_time
+    )
     rows_time, _ = best_time(lambda: [model.predict(test[i : i + 1]) for i in range(_SINGLE_ROWS)])
-    return Result(fit_time, predict_time, soft_time, rows_time / _SINGLE_ROWS, table.score(predicted), nodes_per_tree(model))
+    return Result(
+        fit_time,
+        predict_time,
+        soft_time,
+        rows_time / _SINGLE_ROWS,
+        table.score(predicted),
+        nodes_per_tree(model),
+    )

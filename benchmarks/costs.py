@@ -52,7 +52,11 @@ def run(options: Namespace) -> None:
 
 def frames(threads: int) -> Iterator[Ratio]:
     for table in map(load_table, ["spam", "magic", "caco2_fingerprints", "classes2_200000x28"]):
-        forms = {"array": np.ascontiguousarray(table.frame), "pandas": table.frame, "Polars": pl.from_pandas(table.frame)}
+        forms = {
+            "array": np.ascontiguousarray(table.frame),
+            "pandas": table.frame,
+            "Polars": pl.from_pandas(table.frame),
+        }
         times = {}
         for form, rows in forms.items():
             fit_time, forest = best_time(_fitter(table, rows, threads))
@@ -60,12 +64,18 @@ def frames(threads: int) -> Iterator[Ratio]:
             times[form] = fit_time, best_time(lambda: forest.predict(test))[0]  # noqa: B023
         for form in ("pandas", "Polars"):
             for place, step in enumerate(["fit", "predict"]):
-                yield f"{step}, {form} against array, s: {table.name}", times[form][place], times["array"][place]
+                yield (
+                    f"{step}, {form} against array, s: {table.name}",
+                    times[form][place],
+                    times["array"][place],
+                )
 
 
 def out_of_bag(threads: int) -> Iterator[Ratio]:
     for table in map(load_table, ["spam", "adult", "letter", "diamonds", "classes2_200000x28"]):
-        fits = (_fitter(table, table.numbers(), threads, oob_score=wanted) for wanted in (True, False))
+        fits = (
+            _fitter(table, table.numbers(), threads, oob_score=wanted) for wanted in (True, False)
+        )
         yield f"fit with and without out-of-bag score, s: {table.name}", *map(_seconds, fits)
 
 
@@ -76,9 +86,15 @@ def scaling(threads: int) -> Iterator[Ratio]:
     for name in ("classes2_{}x28", "numbers_{}x10"):
         sizes = [10_000, 100_000, 1_000_000]
         tables = (load_table(name.format(size)) for size in sizes)
-        times = [_seconds(_fitter(table, table.numbers(), threads, n_estimators=20)) for table in tables]
+        times = [
+            _seconds(_fitter(table, table.numbers(), threads, n_estimators=20)) for table in tables
+        ]
         for size, smaller, larger in zip(sizes[1:], times, times[1:], strict=False):
-            yield f"fit of 20 trees against a tenth of the rows, s: {name.format(size)}", larger, smaller
+            yield (
+                f"fit of 20 trees against a tenth of the rows, s: {name.format(size)}",
+                larger,
+                smaller,
+            )
 
 
 def start_up(threads: int) -> Iterator[Ratio]:
@@ -86,7 +102,11 @@ def start_up(threads: int) -> Iterator[Ratio]:
         return lambda: _python(_FIT_AND_PREDICT.format(module=module), **variables)
 
     peer = _seconds(process("sklearn.ensemble"), 10)
-    yield "whole process on 1,000 rows, against scikit-learn, s", _seconds(process("weald"), 10), peer
+    yield (
+        "whole process on 1,000 rows, against scikit-learn, s",
+        _seconds(process("weald"), 10),
+        peer,
+    )
     with tempfile.TemporaryDirectory() as empty:
         first, _ = best_time(process("weald", NUMBA_CACHE_DIR=empty), seconds=0)
     yield "the same on the very first run, s", first, peer
@@ -98,12 +118,17 @@ def memory(threads: int) -> Iterator[Ratio]:
         float(_python(_PEAK_MEMORY.format(module=module, trees=trees, threads=threads)))
         for module in ("weald", "sklearn.ensemble")
     )
-    yield f"peak above the input, {trees} trees on 2,000,000 x 28, against scikit-learn, MiB", *peaks
+    yield (
+        f"peak above the input, {trees} trees on 2,000,000 x 28, against scikit-learn, MiB",
+        *peaks,
+    )
 
 
 def _fitter(table: Table, rows: Any, threads: int, **options: Any) -> Callable[[], Any]:
     train, target = table.split(rows)[0], table.split(table.target)[0]
-    return lambda: make_forest("weald", table.is_classification, threads, **options).fit(train, target)
+    return lambda: make_forest("weald", table.is_classification, threads, **options).fit(
+        train, target
+    )
 
 
 def _seconds(work: Callable[[], Any], seconds: float = 4.0) -> float:

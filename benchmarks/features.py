@@ -58,7 +58,10 @@ def _fits(
     name: str, table: Table, threads: int, peers: list[str], rows: Any = None, **options: Any
 ) -> Case:
     rows = table.numbers() if rows is None else rows
-    calls = {library: partial(_fit, library, table, threads, rows, **options) for library in ["weald", *peers]}
+    calls = {
+        library: partial(_fit, library, table, threads, rows, **options)
+        for library in ["weald", *peers]
+    }
     return f"{name}: {table.name}", calls
 
 
@@ -88,11 +91,23 @@ def _fitting(threads: int) -> Iterator[Case]:
 def _native_columns(threads: int) -> Iterator[Case]:
     for table in map(load_table, ["adult", "diamonds", "nyc_flights"]):
         trees = 20 if table.n_train > 100_000 else 100
-        yield _fits(f"native categories, {trees} trees", table, threads, ["YDF"], table.frame, n_estimators=trees)
-        yield f"predict native categories, {trees} trees: {table.name}", {
-            library: _after_fit(library, table, threads, table.frame, _predict, n_estimators=trees)
-            for library in ("weald", "YDF")
-        }
+        yield _fits(
+            f"native categories, {trees} trees",
+            table,
+            threads,
+            ["YDF"],
+            table.frame,
+            n_estimators=trees,
+        )
+        yield (
+            f"predict native categories, {trees} trees: {table.name}",
+            {
+                library: _after_fit(
+                    library, table, threads, table.frame, _predict, n_estimators=trees
+                )
+                for library in ("weald", "YDF")
+            },
+        )
     for table in map(load_table, ["magic", "numbers_20000x10"]):
         rows = table.numbers()
         rows[np.random.default_rng(0).random(rows.shape) < 0.1] = np.nan
@@ -102,14 +117,30 @@ def _native_columns(threads: int) -> Iterator[Case]:
 def _shapes(threads: int) -> Iterator[Case]:
     for table, rows in _sparse_tables():
         yield _fits("sparse", table, threads, ["scikit-learn"], rows)
-        yield f"predict sparse: {table.name}", {
-            library: _after_fit(library, table, threads, rows, _predict) for library in ("weald", "scikit-learn")
-        }
+        yield (
+            f"predict sparse: {table.name}",
+            {
+                library: _after_fit(library, table, threads, rows, _predict)
+                for library in ("weald", "scikit-learn")
+            },
+        )
     yield _fits("wide", load_table("classes2_1000x5000"), threads, BOTH)
     yield _fits("many classes", load_table("classes200_20000x40"), threads, BOTH)
     for table in map(load_table, ["numbers_2000x12", "classes3_20000x20"]):
-        outputs = np.stack([table.target, np.digitize(table.frame["x0"], [0.5]), np.digitize(table.frame["x1"], [0.3])], axis=1)
-        yield _fits("three outputs", Table(table.name, table.is_classification, table.frame, outputs), threads, ["scikit-learn"])
+        outputs = np.stack(
+            [
+                table.target,
+                np.digitize(table.frame["x0"], [0.5]),
+                np.digitize(table.frame["x1"], [0.3]),
+            ],
+            axis=1,
+        )
+        yield _fits(
+            "three outputs",
+            Table(table.name, table.is_classification, table.frame, outputs),
+            threads,
+            ["scikit-learn"],
+        )
 
 
 def _sparse_tables() -> Iterator[tuple[Table, Any]]:
@@ -152,10 +183,17 @@ def _analyses(threads: int) -> Iterator[Case]:
 
     for table in map(load_table, [*NUMBERS, "diamonds"]):
         peer = RandomForestQuantileRegressor(n_jobs=threads, max_samples_leaf=None)
-        forests = {"weald": make_forest("weald", False, threads, quantiles=True), "quantile-forest": peer}
-        yield f"quantile fit and prediction: {table.name}", {
-            library: partial(quantiles, forest, table, table.numbers()) for library, forest in forests.items()
+        forests = {
+            "weald": make_forest("weald", False, threads, quantiles=True),
+            "quantile-forest": peer,
         }
+        yield (
+            f"quantile fit and prediction: {table.name}",
+            {
+                library: partial(quantiles, forest, table, table.numbers())
+                for library, forest in forests.items()
+            },
+        )
 
     def shared_leaves(forest: Any, rows: np.ndarray) -> Any:
         leaves = forest.apply(rows)
@@ -173,16 +211,24 @@ def _analyses(threads: int) -> Iterator[Case]:
             lambda forest, x, y: forest.shap_values(x[:32]),
             lambda forest, x, y: shap.TreeExplainer(forest).shap_values(x[:32]),
         ),
-        "proximities": (lambda forest, x, y: forest.proximity(x), lambda forest, x, y: shared_leaves(forest, x)),
+        "proximities": (
+            lambda forest, x, y: forest.proximity(x),
+            lambda forest, x, y: shared_leaves(forest, x),
+        ),
         "apply": (lambda forest, x, y: forest.apply(x),) * 2,
         "decision_path": (lambda forest, x, y: forest.decision_path(x),) * 2,
     }
     for table in map(load_table, ["satellite", "magic", *NUMBERS]):
         for name, works in jobs.items():
-            yield f"{name}: {table.name}", {
-                library: _after_fit(library, table, threads, table.numbers(), partial(_on_test_rows, work))
-                for library, work in zip(("weald", "scikit-learn"), works, strict=True)
-            }
+            yield (
+                f"{name}: {table.name}",
+                {
+                    library: _after_fit(
+                        library, table, threads, table.numbers(), partial(_on_test_rows, work)
+                    )
+                    for library, work in zip(("weald", "scikit-learn"), works, strict=True)
+                },
+            )
 
 
 def _on_test_rows(work: Callable[..., Any], forest: Any, table: Table, rows: np.ndarray) -> None:
@@ -205,9 +251,13 @@ def _files(threads: int) -> Iterator[Case]:
 
         for table in map(load_table, ["spam", "adult", "letter", "diamonds"]):
             saves = {"weald": lambda forest, *_: forest.save(ours), "scikit-learn": save_pickle}
-            yield f"file, saving: {table.name}", {
-                library: _after_fit(library, table, threads, table.numbers(), save) for library, save in saves.items()
-            }
+            yield (
+                f"file, saving: {table.name}",
+                {
+                    library: _after_fit(library, table, threads, table.numbers(), save)
+                    for library, save in saves.items()
+                },
+            )
             if ours.exists():
                 share = ours.stat().st_size / theirs.stat().st_size
                 loads = {"weald": lambda: weald.load(ours) and None, "scikit-learn": load_pickle}

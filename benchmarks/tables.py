@@ -38,8 +38,12 @@ class Table:
         """Categories as codes, and blanks as -1: oneDAL falls back to scikit-learn on NaN."""
         coded = self.frame.copy()
         for name in coded.select_dtypes(exclude=["number", "bool"]):
-            coded[name] = pd.Series(pd.factorize(coded[name], sort=True)[0]).where(coded[name].notna())
-        return np.ascontiguousarray((coded if keep_blanks else coded.fillna(-1)).to_numpy("float32"))
+            coded[name] = pd.Series(pd.factorize(coded[name], sort=True)[0]).where(
+                coded[name].notna()
+            )
+        return np.ascontiguousarray(
+            (coded if keep_blanks else coded.fillna(-1)).to_numpy("float32")
+        )
 
     def score(self, predicted: np.ndarray) -> float:
         """Accuracy or R² on the test rows."""

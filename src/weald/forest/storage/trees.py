@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,8 +15,7 @@ _LARGEST = sys.float_info.max
 
 def trees_to_arrays(ensemble: Ensemble) -> dict[str, np.ndarray]:
     trees = ensemble.trees
-    shapes = [unpack(tree.nodes, ensemble.layout) for tree in trees]
-    joined = Structure(*map(np.concatenate, zip(*shapes, strict=True)))
+    joined = unpack(np.concatenate([tree.nodes for tree in trees]), ensemble.layout)
     arrays = {
         "tree_sizes": np.array([(len(t.gains), len(t.values), len(t.subsets)) for t in trees]),
         "tree_numbers": np.array([tree.number for tree in trees]),
@@ -44,11 +44,11 @@ def trees_from_arrays(arrays: dict[str, np.ndarray], empty: Ensemble) -> Ensembl
     ) -> list[np.ndarray]:
         array = take(arrays, name, dtype, (int(counts.sum()), *width))
         require(within(array, *bounds), f"{name} is out of range")
-        return np.split(array, np.cumsum(counts)[:-1])
+        return _pieces(array, counts)
 
     def bits_by_tree(name: str, counts: np.ndarray) -> list[np.ndarray]:
         bits = np.unpackbits(take(arrays, name, np.uint8, ((int(counts.sum()) + 7) // 8,)))
-        return np.split(bits.view(np.bool_), np.cumsum(counts))[:-1]
+        return _pieces(bits.view(np.bool_), counts)
 
     value_range = (0, 1 + 1e-9) if empty.class_counts else (-_LARGEST, _LARGEST)
     shapes = zip(
@@ -79,12 +79,18 @@ def trees_from_arrays(arrays: dict[str, np.ndarray], empty: Ensemble) -> Ensembl
         require(depth >= 0, "a tree's nodes do not form a tree")
         require(payloads.max() < layout.n_classes + len(content[0]), "a leaf has no value")
         is_subset = has_levels[columns]
-        _check_subsets(tests[is_subset], content[1])
+        if empty.level_columns:
+            _check_subsets(tests[is_subset], content[1])
         nodes = repack(
             Structure(is_split, columns, missing_right, is_subset, tests, payloads), layout
         )
         trees.append(Tree._make((nodes, *content, float(unit), depth, int(number))))
     return replace(empty, trees=trees)
+
+
+def _pieces(array: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
+    """`np.split` would take a third of the time to load a small forest."""
+    return [array[start:end] for start, end in pairwise([0, *np.cumsum(counts).tolist()])]
 
 
 def _check_subsets(places: np.ndarray, subsets: np.ndarray) -> None:
