@@ -1,4 +1,4 @@
-"""What weald costs beside itself and beside scikit-learn: frames, threads, rows, memory, start-up."""
+"""What frames, threads, rows, out-of-bag scores and start-up cost, in time and in memory."""
 
 import os
 import subprocess
