@@ -36,7 +36,7 @@ class Size:
 
 
 # scikit-learn starts sooner than oneDAL, which counts only on a small table.
-SIZES = [Size("satellite", 2000, tuple(_MODULES)), Size("nyc_flights", 1_000_000, ("oneDAL",))]
+SIZES = [Size("satellite", 2000, tuple(_MODULES)), Size("nyc_flights", 500_000, ("oneDAL",))]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from benchmarks.timing import best_time
 ROOT = Path(__file__).resolve().parents[1]
 Command = Sequence[object]
 
-_ENOUGH_SECONDS = 4.0
+_ENOUGH_SECONDS = 3.0
 # An installed package has its bytecode, so the warm-up must be free to write it.
 _SETTINGS = {"PYTHONDONTWRITEBYTECODE": "", "PROJ_NETWORK": "OFF"}
 

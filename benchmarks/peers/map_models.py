@@ -17,6 +17,7 @@ def fit_model(job: str, rows: np.ndarray, target: np.ndarray, threads: int) -> d
     if job == "interval":
         from quantile_forest import RandomForestQuantileRegressor
 
+        # By default it keeps one response in each leaf, which is less work than weald does.
         forest = RandomForestQuantileRegressor(random_state=0, n_jobs=threads, **_NUMBERS)
         return {"forest": forest.fit(rows, target).set_params(n_jobs=1)}
     if job in ("path", "shap"):
