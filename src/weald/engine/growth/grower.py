@@ -8,6 +8,7 @@ import numpy as np
 
 from weald.engine.encoding import Columns
 from weald.engine.growth import (
+    choosing,
     dense,
     random_thresholds,
     refinement,
@@ -96,7 +97,7 @@ class Grower:
         columns, by_class = self._columns, self._targets.has_runs
         kernels = {
             "summarise": summaries.summarise_classes if by_class else summaries.summarise_numbers,
-            "choose_split": splitting.choose_split,
+            "choose_split": choosing.choose_split,
             "split": splitting.split,
             "try_codes": search.try_codes,
         }
@@ -116,7 +117,7 @@ class Grower:
             kernels |= {"search": search.search, "score_cuts": score, "refine": refinement.refine}
             kernels["tally_cuts"] = tallies.tally_cuts
         if columns.reads_entries or criterion.uses_medians or criterion.ranks_by_ratio:
-            kernels["screen"] = splitting.try_each
+            kernels["screen"] = choosing.try_each
         if (columns.kinds == COARSE).any():
             kernels["look_at_values"] = refinement.look_at_values
         if self._most_levels:

@@ -21,7 +21,9 @@ from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.vectors import (
     LANES,
     first_lanes,
+    greater,
     lane_bits,
+    lane_max,
     lane_min,
     lesser,
     load,
@@ -41,8 +43,9 @@ def refine(work: Workspace) -> None:
     """Refine `work.trial` on the node's codes, which it may renumber in the same order."""
     trial, node = work.trial, work.node
     while trial.shift:
-        code, gain, left_weight, width = trial.code, trial.gain, trial.left_weight, 1 << trial.shift
-        top = _close_gap(work, code, code + width + 1)
+        gain, left_weight, width = trial.gain, trial.left_weight, 1 << trial.shift
+        code, highest = _close_gap(work, trial.code)
+        top = min(highest, code + width + 1)
         count = _pick_between(work, code - width + 1, code + width)
         tally_one_cut(work, node, code - width, 0)
         condense(work, count, code - width)
@@ -52,21 +55,22 @@ def refine(work: Workspace) -> None:
 
 
 @inline
-def _close_gap(work: Workspace, code: int, limit: int) -> int:
-    """Bring the codes above `code` down to follow it, and return the top code up to `limit`."""
-    codes, size, nearest = work.node.codes, work.node.size, spread(HIGHEST_CODE)
-    furthest = spread(HIGHEST_CODE)
+def _close_gap(work: Workspace, cut: int) -> tuple[int, int]:
+    """Make the codes above the cut follow on from the last below it. Returns that and the top."""
+    codes, size = work.node.codes, work.node.size
+    lower, upper, top = spread(-HIGHEST_CODE), spread(HIGHEST_CODE), spread(-HIGHEST_CODE)
     for place in range(0, size, LANES):
-        lanes, inside = load(codes, place), first_lanes(size - place)
-        nearest = select(inside & (lanes > code), lesser(lanes, nearest), nearest)
-        furthest = select(inside, lesser(0 - lanes, furthest), furthest)
-    highest = -lane_min(furthest)
-    gap = lane_min(nearest) - code - 1 if highest > code else 0
+        lanes = select(first_lanes(size - place), load(codes, place), codes[0])
+        lower = select(lanes <= cut, greater(lanes, lower), lower)
+        upper = select(lanes > cut, lesser(lanes, upper), upper)
+        top = greater(lanes, top)
+    code, highest = lane_max(lower), lane_max(top)
+    gap = lane_min(upper) - code - 1 if highest > cut else 0
     if gap:
         for place in range(0, size, LANES):
             lanes = load(codes, place)
             store(codes, place, select(lanes > code, lanes - gap, lanes))
-    return min(highest - gap, limit)
+    return code, highest - gap
 
 
 @inline

@@ -39,53 +39,65 @@ _ROWS_IN_CACHE = 128
 
 @lean_kernel
 def screen_ranks(work: Workspace, first: int, count: int) -> int:
-    node, columns, codes = work.node, tail(work.plain_columns, first), work.codes
-    size, slot = node.size, 0
+    columns, size = tail(work.plain_columns, first), work.node.size
     if size == 2 and work.min_weight == 0.0 and not work.rules.needs_positive_sums:
         _part_two_rows(work, columns, count)
         return count
-    is_scattered = size < work.columns.scattered_size
-    by_integers = is_small(work)
-    if by_integers:
-        count = min(count, BATCH_CODES // SMALL_NODE)
-    elif size > FEW_ROWS:
-        most_codes = work.half if is_scattered else BATCH_CODES
-        most_cuts = min(work.max_bins, work.columns.top_code)
-        count = min(count, max(1, most_codes // size), MOST_BINS // most_cuts)
-    elif count * size > MOST_BINS:
-        count = MOST_BINS // size
-    if is_scattered:
+    count = _batch_size(work, count)
+    if size < work.columns.scattered_size:
         _gather_by_row(work, columns, count)
     else:
         for index in range(count):
-            gather_codes(work, columns[index], tail(codes, index * size))
-    if by_integers:
+            gather_codes(work, columns[index], tail(work.codes, index * size))
+    if is_small(work):
         gain, index, code = search_small_node(work, count)
         if gain >= 0.0 and gain > work.best.score + work.tolerance:
             _keep(work, columns[index], index, gain, code, 0)
         return count
     if size <= FEW_ROWS:
-        for index in range(count):
-            node.codes = tail(codes, slot)
-            lanes = select(first_lanes(size), load(codes, slot), 0)
-            lanes = select(
-                first_lanes(size - LANES), greater(load(codes, slot + LANES), lanes), lanes
-            )
-            tally_every_row(work, node, lane_max(lanes), slot)
-            slot += size
-            work.slot_ends[index], work.shifts[index] = slot, 0
+        _tally_rows(work, count)
     else:
-        for index in range(count):
-            work.lows[index], work.highs[index] = code_range(tail(codes, index * size), size)
-        for index in range(count):
-            node.codes, low, high = tail(codes, index * size), work.lows[index], work.highs[index]
-            if low < high:
-                slot = work.tally_cuts(work, node, low, high, slot)
-            elif work.columns.kinds[columns[index]] != COARSE:
-                work.constant_until[columns[index]] = work.position + size
-            work.slot_ends[index], work.shifts[index] = slot, work.trial.shift
+        _tally_ranges(work, columns, count)
     keep_best(work, columns, count)
     return count
+
+
+@inline
+def _batch_size(work: Workspace, count: int) -> int:
+    """As many columns as the buffer of codes and the tally have room for."""
+    size = work.node.size
+    if is_small(work):
+        return min(count, BATCH_CODES // SMALL_NODE)
+    if size <= FEW_ROWS:
+        return min(count, MOST_BINS // FEW_ROWS)
+    most_codes = work.half if size < work.columns.scattered_size else BATCH_CODES
+    most_cuts = min(work.max_bins, work.columns.top_code)
+    return min(count, max(1, most_codes // size), MOST_BINS // most_cuts)
+
+
+@inline
+def _tally_rows(work: Workspace, count: int) -> None:
+    node, size = work.node, work.node.size
+    for index in range(count):
+        codes = node.codes = tail(work.codes, index * size)
+        first = select(first_lanes(size), load(codes, 0), 0)
+        second = select(first_lanes(size - LANES), load(codes, LANES), 0)
+        tally_every_row(work, node, lane_max(greater(first, second)), index * size)
+        work.slot_ends[index], work.shifts[index] = (index + 1) * size, 0
+
+
+@inline
+def _tally_ranges(work: Workspace, columns: Ints, count: int) -> None:
+    node, size, slot = work.node, work.node.size, 0
+    for index in range(count):
+        work.lows[index], work.highs[index] = code_range(tail(work.codes, index * size), size)
+    for index in range(count):
+        node.codes, low, high = tail(work.codes, index * size), work.lows[index], work.highs[index]
+        if low < high:
+            slot = work.tally_cuts(work, node, low, high, slot)
+        elif work.columns.kinds[columns[index]] != COARSE:
+            work.constant_until[columns[index]] = work.position + size
+        work.slot_ends[index], work.shifts[index] = slot, work.trial.shift
 
 
 @inline
@@ -128,7 +140,7 @@ def keep_best(work: Workspace, columns: Ints, count: int) -> int:
     slot, index = lane_min(slots), 0
     for place in range(0, count, LANES):
         index += count_lanes((load(work.slot_ends, place) <= slot) & first_lanes(count - place))
-    code = outermost_cut(work, slot, work.slot_ends[index], gain, work.shifts[index])[0]
+    code = outermost_cut(work, slot, work.slot_ends[index], gain)[0]
     _keep(work, columns[index], index, gain, code, work.shifts[index])
     return index
 

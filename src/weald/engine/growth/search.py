@@ -38,19 +38,17 @@ def search(work: Workspace, sample: Sample, low: int, high: int, bar: float) -> 
         if trial.shift:
             trial.code = _middle_cut(work, n_cuts)
     elif gain > bar:
-        trial.code, trial.left_weight = outermost_cut(work, 0, n_cuts, gain, trial.shift)
+        trial.code, trial.left_weight = outermost_cut(work, 0, n_cuts, gain)
     return gain
 
 
 @inline
-def outermost_cut(
-    work: Workspace, start: int, end: int, gain: float, shift: int
-) -> tuple[int, float]:
+def outermost_cut(work: Workspace, start: int, end: int, gain: float) -> tuple[int, float]:
     """Of these slots' cuts that reach the gain, one at the edge; and the weight on its left.
 
-    Chance picks the edge, lest every tree lean one way. Among bins it is the lower, never empty.
+    Chance picks the edge, lest every tree lean one way.
     """
-    sign = 1 if shift or work.key & 1 else -1
+    sign = 1 if work.key & 1 else -1
     codes, weights, least = spread(HIGHEST_CODE), spread(math.inf), max(0.0, gain - work.tolerance)
     for slot in range(start, end, LANES):
         is_best = (load(work.gains, slot) >= least) & first_lanes(end - slot)

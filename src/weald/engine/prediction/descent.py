@@ -79,38 +79,17 @@ def descend(
 
     Rows advance a few levels in turn, so that their memory reads overlap, and drop out when done.
     """
-    nodes, subsets, block = tree_nodes(forest, tree, keys), forest.subsets[tree], span_of(keys)
-    mask, bits, stride = slot_mask(forest, keys), forest.column_bits, keys.shape[1]
-    # Scratch for the rows still under way. Those that arrive are listed apart, then put in place.
-    at, offsets, indices, links = (
-        stack_ints(_ROOM),
-        stack_ints(_ROOM),
-        stack_ints(_ROOM),
-        stack_ints(_ROOM),
-    )
-    leaves, arrivals, n_arrived = stack_ints(_ROOM), stack_ints(_ROOM), 0
+    # The rows still under way. Those that arrive are listed apart, then put in place.
+    at, offsets, indices = stack_ints(_ROOM), stack_ints(_ROOM), stack_ints(_ROOM)
+    onward, leaves, arrivals = stack_ints(_ROOM), stack_ints(_ROOM), stack_ints(_ROOM)
+    stride, n_arrived = keys.shape[1], 0
     for index in range(count):
         at[index], offsets[index], indices[index] = places[index], rows[index] * stride, index
     while count:
-        if forest.n_level_columns:
-            for index in range(count):
-                node = at[index] = step(
-                    nodes, subsets, at[index], tail(block, offsets[index]), mask, bits
-                )
-                links[index] = nodes[2 * node + 1] >> (bits + 2)
-        else:
-            for index in range(count):
-                row = tail(block, unvectorised(offsets[index]))
-                node = _step_by_threshold(nodes, at[index], row, mask, bits)
-                at[index] = _step_by_threshold(nodes, node, row, mask, bits)
-            for index in range(count):
-                row = tail(block, unvectorised(offsets[index]))
-                node = _step_by_threshold(nodes, at[index], row, mask, bits)
-                node = at[index] = _step_by_threshold(nodes, node, row, mask, bits)
-                links[index] = nodes[2 * node + 1] >> (bits + 2)
+        _advance(forest, tree, keys, offsets, count, at, onward)
         remaining = 0
         for first in range(0, count, LANES):
-            inside, distances = first_lanes(count - first), load(links, first)
+            inside, distances = first_lanes(count - first), load(onward, first)
             goes_on, is_done = inside & (distances != 0), inside & (distances == 0)
             lane_nodes, lane_indices = load(at, first), load(indices, first)
             store_chosen(leaves, n_arrived, is_done, lane_nodes)
@@ -118,13 +97,35 @@ def descend(
             store_chosen(at, remaining, goes_on, lane_nodes)
             store_chosen(indices, remaining, goes_on, lane_indices)
             store_chosen(offsets, remaining, goes_on, load(offsets, first))
-            remaining, n_arrived = (
-                remaining + count_lanes(goes_on),
-                n_arrived + count_lanes(is_done),
-            )
+            remaining += count_lanes(goes_on)
+            n_arrived += count_lanes(is_done)
         count = remaining
     for index in range(n_arrived):
         places[arrivals[index]] = leaves[index]
+
+
+@inline
+def _advance(
+    forest: Packed, tree: int, keys: np.ndarray, offsets: Ints, count: int, at: Ints, onward: Ints
+) -> None:
+    """Move each row on, and set `onward` to 0 where it has reached a leaf."""
+    nodes, subsets, block = tree_nodes(forest, tree, keys), forest.subsets[tree], span_of(keys)
+    mask, bits = slot_mask(forest, keys), forest.column_bits
+    if forest.n_level_columns:
+        for index in range(count):
+            row = tail(block, offsets[index])
+            node = at[index] = step(nodes, subsets, at[index], row, mask, bits)
+            onward[index] = nodes[2 * node + 1] >> (bits + 2)
+        return
+    for index in range(count):
+        row = tail(block, unvectorised(offsets[index]))
+        node = _step_by_threshold(nodes, at[index], row, mask, bits)
+        at[index] = _step_by_threshold(nodes, node, row, mask, bits)
+    for index in range(count):
+        row = tail(block, unvectorised(offsets[index]))
+        node = _step_by_threshold(nodes, at[index], row, mask, bits)
+        node = at[index] = _step_by_threshold(nodes, node, row, mask, bits)
+        onward[index] = nodes[2 * node + 1] >> (bits + 2)
 
 
 @inline
