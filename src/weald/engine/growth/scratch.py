@@ -21,9 +21,8 @@ from weald.engine.growth.workspace import (
     Targets,
     Workspace,
 )
+from weald.engine.machine.spans import aligned_zeros
 from weald.engine.machine.vectors import LANES
-
-_CACHE_LINE = 64
 
 
 def new_workspace(
@@ -118,10 +117,4 @@ def _medians(half: int, n_outputs: int) -> Medians:
 
 
 def _zeros(dtype: Any, size: int, names: str) -> dict[str, np.ndarray]:
-    """An array for each name. Each starts a cache line, as vectors across two cost double."""
-    arrays = {}
-    for name in names.split():
-        memory = np.zeros(size * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-        start = -memory.ctypes.data % _CACHE_LINE
-        arrays[name] = memory[start : start - _CACHE_LINE].view(dtype)
-    return arrays
+    return {name: aligned_zeros(size, dtype) for name in names.split()}

@@ -21,6 +21,15 @@ Longs = Annotated[Any, np.int64]
 Singles = Annotated[Any, np.float32]
 Floats = Annotated[Any, np.float64]
 
+_CACHE_LINE = 64
+
+
+def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
+    """An array that starts a cache line, as vectors that lie across two cost double."""
+    memory = np.zeros(size * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start - _CACHE_LINE].view(dtype)
+
 
 class SpanType(types.Type):
     def __init__(self, dtype: types.Type) -> None:

@@ -6,6 +6,7 @@ from weald.engine.jit import inline
 from weald.engine.machine.spans import Floats, Ints, Words, span_of, stack_ints, tail, view_like
 from weald.engine.machine.vectors import (
     LANES,
+    bit_length,
     count_lanes,
     first_lanes,
     load,
@@ -153,6 +154,12 @@ def prefetch_tree(forest: Packed, tree: int, first: int, n_rows: int) -> None:
             prefetch(nodes, place)
         for place in range(int(len(values) * start), int(len(values) * end), 8):
             prefetch(values, place)
+
+
+@inline
+def vote_unit(forest: Packed) -> float:
+    """What each tree's values are scaled by: a power of two that keeps their sum finite."""
+    return 1.0 / (1 << bit_length(forest.n_trees))
 
 
 @inline

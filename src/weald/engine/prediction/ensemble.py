@@ -28,7 +28,7 @@ class Packed(Bundle):
     n_class_outputs: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ensemble:
     trees: Sequence[Tree]
     layout: Layout

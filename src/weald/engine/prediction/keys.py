@@ -33,6 +33,7 @@ def map_blocks(
     threads: int,
     *,
     pieces: int | None = None,
+    fewest_rows: int = _FEWEST_ROWS,
     most_rows: int = 2**31,
 ) -> list[Result]:
     """Call `work(rows, keys)` on blocks that cover the matrix, and return its results in order.
@@ -44,7 +45,7 @@ def map_blocks(
     is_dense = isinstance(matrix, np.ndarray)
     room = _BLOCK_BYTES if is_dense else _SPARSE_BLOCK_BYTES
     row_bytes = (ensemble.layout.n_columns + 1) * 4
-    height = max(1, min(max(_FEWEST_ROWS, ensemble.mean_nodes), room // row_bytes, most_rows))
+    height = max(1, min(max(fewest_rows, ensemble.mean_nodes), room // row_bytes, most_rows))
     pieces = max(1, min(pieces or threads, n_rows // _ROWS_WORTH_A_THREAD))
     if is_dense:
         blocks = _divide(n_rows, pieces * math.ceil(n_rows / height / pieces))

@@ -13,10 +13,10 @@ from weald.engine.prediction.descent import (
     leader,
     prefetch_tree,
     tree_nodes,
+    vote_unit,
 )
 from weald.engine.prediction.ensemble import Ensemble, Packed
 from weald.engine.prediction.keys import map_blocks
-from weald.engine.prediction.predicting import vote_unit
 
 # The last axis of the history, which has an entry for each tree and class (or one for numbers).
 NEW_ROWS, ADDED_LOSS, TREE_ROWS, TREE_LOSS = range(4)

@@ -1,12 +1,12 @@
 """Mean values, winning classes and leaves. Each row adds its trees in order, whatever its block."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.machine.spans import Floats, Ints, span_of, stack_ints, tail
-from weald.engine.machine.vectors import bit_length
 from weald.engine.prediction.descent import (
     BATCH,
     add_leaf,
@@ -17,25 +17,33 @@ from weald.engine.prediction.descent import (
     slot_mask,
     step,
     tree_nodes,
+    vote_unit,
 )
 from weald.engine.prediction.ensemble import Ensemble, Packed
 from weald.engine.prediction.keys import keys_of, map_blocks
+from weald.engine.prediction.sweep import Sweep, add_by_sweep, plan_sweep
 
 FEW_ROWS = 8
 _MOST_SUMS = 2**21
 _TREES_BETWEEN_COUNTS = 6
+_ROWS_WORTH_A_PLAN, _ROWS_WORTH_A_SWEEP = 2**15, 2**11
+_SWEPT_SHARE_OF_A_VOTE = 0.62  # Most votes have ended by then, and the other rows walk.
+_SWEPT_BLOCKS = {"fewest_rows": 2**14}
+
+_sweeps: WeakKeyDictionary[Ensemble, Sweep | None] = WeakKeyDictionary()
 
 
 def mean_values(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray:
     means = np.zeros((matrix.shape[0], ensemble.layout.width))
 
     def average(rows: slice, keys: np.ndarray) -> None:
-        _average(ensemble.packed, keys, np.empty(len(keys), np.int32), means[rows], False)
+        _average_block(ensemble, sweep, keys, means[rows], is_vote=False)
 
     if len(means) <= FEW_ROWS:
         _average_by_row(ensemble.packed, keys_of(ensemble, matrix), means)
     else:
-        map_blocks(average, ensemble, matrix, threads)
+        sweep = _sweep_for(ensemble, len(means))
+        map_blocks(average, ensemble, matrix, threads, **(_SWEPT_BLOCKS if sweep else {}))
     return means
 
 
@@ -46,9 +54,18 @@ def winning_classes(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray
     winners, width = np.empty(matrix.shape[0], np.int32), ensemble.layout.width
 
     def vote(rows: slice, keys: np.ndarray) -> None:
-        _average(ensemble.packed, keys, winners[rows], np.zeros((len(keys), width)), True)
+        sums = np.zeros((len(keys), width))
+        winners[rows] = _average_block(ensemble, sweep, keys, sums, is_vote=True)
 
-    map_blocks(vote, ensemble, matrix, threads, most_rows=_MOST_SUMS // width)
+    sweep = _sweep_for(ensemble, len(winners))
+    map_blocks(
+        vote,
+        ensemble,
+        matrix,
+        threads,
+        most_rows=_MOST_SUMS // width,
+        **(_SWEPT_BLOCKS if sweep else {}),
+    )
     return winners
 
 
@@ -63,21 +80,43 @@ def leaves(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray:
     return found
 
 
-@inline
-def vote_unit(forest: Packed) -> float:
-    """What each tree's values are scaled by: a power of two that keeps their sum finite."""
-    return 1.0 / (1 << bit_length(forest.n_trees))
+def _sweep_for(ensemble: Ensemble, n_rows: int) -> Sweep | None:
+    """A sweep takes some milliseconds to plan, once for each ensemble."""
+    if n_rows >= _ROWS_WORTH_A_PLAN and ensemble not in _sweeps:
+        _sweeps[ensemble] = plan_sweep(ensemble)
+    return _sweeps.get(ensemble) if n_rows >= _ROWS_WORTH_A_SWEEP else None
+
+
+def _average_block(
+    ensemble: Ensemble, sweep: Sweep | None, keys: np.ndarray, means_out: np.ndarray, is_vote: bool
+) -> np.ndarray:
+    """Fill in the means, or in a vote enough of them to return the winners."""
+    n_swept, winners = 0, np.empty(len(keys), np.int32)
+    if sweep is not None and keys.shape[1] == ensemble.layout.n_columns + 1:
+        n_swept = int(len(ensemble.trees) * (_SWEPT_SHARE_OF_A_VOTE if is_vote else 1))
+        add_by_sweep(ensemble.packed, sweep, keys, n_swept, means_out)
+    _average(ensemble.packed, keys, n_swept, winners, means_out, is_vote)
+    return winners
 
 
 @lean_kernel
 def _average(
-    forest: Packed, keys: np.ndarray, winners_out: np.ndarray, means_out: np.ndarray, is_vote: bool
+    forest: Packed,
+    keys: np.ndarray,
+    first_tree: int,
+    winners_out: np.ndarray,
+    means_out: np.ndarray,
+    is_vote: bool,
 ) -> None:
     rows, sums, found = span_of(winners_out), span_of(means_out), stack_ints(BATCH)
     n_open, width, unit = len(keys), forest.width, vote_unit(forest)
     for row in range(n_open):
         rows[row] = row
-    for tree in range(forest.n_trees):
+    next_count = max(first_tree, forest.n_trees // 2 + 1)
+    for tree in range(first_tree, forest.n_trees):
+        if is_vote and tree == next_count:
+            n_open = _keep_open(rows, n_open, sums, width, (forest.n_trees - tree + 0.001) * unit)
+            next_count += _TREES_BETWEEN_COUNTS
         nodes, values = tree_nodes(forest, tree, keys), forest.values[tree]
         for first in range(0, n_open, BATCH):
             batch, count = tail(rows, first), min(BATCH, n_open - first)
@@ -86,9 +125,6 @@ def _average(
             for index in range(count):
                 row_sums = tail(sums, batch[index] * width)
                 add_leaf(forest, values, nodes[2 * found[index]], unit, row_sums)
-        past_half = tree - forest.n_trees // 2
-        if is_vote and past_half >= 0 and past_half % _TREES_BETWEEN_COUNTS == 0:
-            n_open = _keep_open(rows, n_open, sums, width, (forest.n_trees - tree - 0.999) * unit)
     for place in range(len(keys) * width):
         sums[place] /= forest.n_trees * unit
     if is_vote:

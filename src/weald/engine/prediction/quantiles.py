@@ -1,21 +1,19 @@
 """Quantiles of the training responses under Meinshausen's (2006) weights.
 
 Each tree shares one unit of weight among all the training rows in the leaf that a row reaches.
-Training rows are numbered in order of response, so walking a bitmap of those that got weight
-gives the distribution with no sort.
+Training rows are numbered in order of response, so a quantile is found by bisecting those numbers.
 """
 
 import numpy as np
 
-from weald.engine.jit import kernel
-from weald.engine.machine.spans import span_of, tail
-from weald.engine.machine.vectors import lowest_bit
+from weald.engine.jit import inline, lean_kernel
+from weald.engine.machine.spans import Floats, Ints, span_of
+from weald.engine.machine.vectors import LANES, lane_sum, load, select, spread, store
 from weald.engine.prediction.members import Members
 
 _ROUNDING = 1e-12
 
 
-@kernel
 def quantile_ranks(
     members: Members,
     weights: np.ndarray,
@@ -29,44 +27,81 @@ def quantile_ranks(
 
     A leaf of -1 leaves that tree out, as is each training row of the column's own unit.
     """
-    n_words = len(weights) // 64 + 1
-    shares = np.zeros(len(weights))
-    words, summary = np.zeros(n_words, np.int64), np.zeros(n_words // 64 + 1, np.int64)
-    bounds = np.empty((len(leaves), 2), np.int64)
-    for query in range(leaves.shape[1]):
-        for tree in range(len(leaves)):  # Apart from the rest, so that the cache misses overlap.
+    bounds = np.empty((leaves.shape[1], len(leaves), 2), np.int64)
+    room = _find_members(members, leaves, bounds) + LANES
+    is_plain = len(units) == 0 and bool((weights == weights[0]).all())
+    scratch = np.empty(room, np.int32), np.empty(room)
+    _search(members.rows, weights, units, is_plain, bounds, own_units, levels, *scratch, ranks_out)
+
+
+@lean_kernel
+def _find_members(members: Members, leaves: np.ndarray, bounds_out: np.ndarray) -> int:
+    """Where each leaf's rows lie among all members; returns the most that any column has."""
+    for tree in range(len(leaves)):
+        first = tree * members.rows.shape[1]
+        for query in range(leaves.shape[1]):
             place = members.offsets[tree] + max(0, leaves[tree, query])
-            bounds[tree, 0] = members.starts[place]
-            bounds[tree, 1] = members.starts[place + (leaves[tree, query] >= 0)]
-        own_unit, total = own_units[query], 0.0
+            bounds_out[query, tree, 0] = first + members.starts[place]
+            bounds_out[query, tree, 1] = first + members.starts[place + (leaves[tree, query] >= 0)]
+    most = 0
+    for query in range(leaves.shape[1]):
+        total = 0
         for tree in range(len(leaves)):
-            rows = tail(span_of(members.rows), tree * members.rows.shape[1])
+            total += bounds_out[query, tree, 1] - bounds_out[query, tree, 0]
+        most = max(most, total)
+    return most
+
+
+@lean_kernel
+def _search(
+    member_rows: np.ndarray,
+    weights: np.ndarray,
+    units: np.ndarray,
+    is_plain: bool,
+    bounds: np.ndarray,
+    own_units: np.ndarray,
+    levels: np.ndarray,
+    rows_scratch: np.ndarray,
+    shares_scratch: np.ndarray,
+    ranks_out: np.ndarray,
+) -> None:
+    members, rows, shares = span_of(member_rows), span_of(rows_scratch), span_of(shares_scratch)
+    for query in range(len(bounds)):
+        count, n_trees, own_unit = 0, 0, own_units[query]
+        for tree in range(bounds.shape[1]):
+            start, size = bounds[query, tree, 0], bounds[query, tree, 1] - bounds[query, tree, 0]
+            if is_plain and start + size + LANES <= len(members):
+                for place in range(0, size, LANES):
+                    store(rows, count + place, load(members, start + place))
+                    store(shares, count + place, spread(1.0 / size))
+                count, n_trees = count + size, n_trees + (size > 0)
+                continue
             leaf_weight = 0.0
-            for place in range(bounds[tree, 0], bounds[tree, 1]):
-                leaf_weight += weights[rows[place]] * (
-                    own_unit < 0 or units[rows[place]] != own_unit
-                )
+            for place in range(size):
+                row = rows[count + place] = members[start + place]
+                shares[count + place] = weights[row] * (own_unit < 0 or units[row] != own_unit)
+                leaf_weight += shares[count + place]
             if leaf_weight > 0.0:
-                total, factor = total + 1.0, 1.0 / leaf_weight
-                for place in range(bounds[tree, 0], bounds[tree, 1]):
-                    row = rows[place]
-                    shares[row] += weights[row] * factor * (own_unit < 0 or units[row] != own_unit)
-                    words[row >> 6] |= 1 << (row & 63)
-                    summary[row >> 12] |= 1 << ((row >> 6) & 63)
-        reached, level, last = 0.0, 0, -1
-        for group in range(len(summary)):
-            while summary[group]:
-                word = group * 64 + lowest_bit(summary[group])
-                summary[group] &= np.int64(np.uint64(summary[group]) - np.uint64(1))
-                bits, words[word] = np.uint64(words[word]), 0
-                while bits:
-                    row = word * 64 + lowest_bit(bits)
-                    bits &= bits - np.uint64(1)
-                    last = row if shares[row] > 0.0 else last
-                    reached, shares[row] = reached + shares[row], 0.0
-                    while level < len(levels) and reached > 0.0:
-                        if reached < (levels[level] - _ROUNDING) * total:
-                            break
-                        ranks_out[query, level] = last
-                        level += 1
-        ranks_out[query, level:] = last
+                for place in range(count, count + size):
+                    shares[place] /= leaf_weight
+                count, n_trees = count + size, n_trees + 1
+        store(shares, count, spread(0.0))
+        rank = 0
+        for level in range(len(levels)):
+            wanted = max(levels[level] - _ROUNDING, 1e-300) * n_trees
+            rank = _first_reaching(rows, shares, count, wanted, rank, len(weights) - 1)
+            ranks_out[query, level] = rank if n_trees else -1
+
+
+@inline
+def _first_reaching(
+    rows: Ints, shares: Floats, count: int, wanted: float, low: int, high: int
+) -> int:
+    """The lowest row at which the running sum of shares reaches `wanted`."""
+    while low < high:
+        middle, sums = (low + high) >> 1, spread(0.0)
+        for place in range(0, count, LANES):
+            sums += select(load(rows, place) <= middle, load(shares, place), 0.0)
+        is_reached = lane_sum(sums) >= wanted
+        low, high = low if is_reached else middle + 1, middle if is_reached else high
+    return low
