@@ -6,6 +6,7 @@ import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,10 @@ def frames(threads: int) -> Iterator[Ratio]:
         }
         times = {}
         for form, rows in forms.items():
-            fit_time, forest = best_time(_fitter(table, rows, threads))
+            fit = _fitter(table, rows, threads)
+            forest, fit_time = fit(), _seconds(fit, 2)
             test = table.split(rows)[1]
-            times[form] = fit_time, best_time(lambda: forest.predict(test))[0]  # noqa: B023
+            times[form] = fit_time, _seconds(partial(forest.predict, test))
         for form in ("pandas", "Polars"):
             for place, step in enumerate(["fit", "predict"]):
                 yield (

@@ -30,18 +30,15 @@ def as_table(data: Any) -> tuple[Any, list[str] | None]:
 
         frame = nw.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
-            return frame if is_numeric(frame) else _to_pandas(frame), frame.columns
+            is_plain = all(kind.is_integer() or kind.is_float() for kind in frame.schema.dtypes())
+            return frame if is_plain else _to_pandas(frame), frame.columns
     return _from_rows(data), None
 
 
 def is_numeric(table: Any) -> bool:
     """Whether a result of `as_table` is all plain numbers, and so can go to `as_matrix`."""
-    if isinstance(table, np.ndarray) or is_sparse(table):
-        return True
-    if is_pandas(table):
-        kinds = set(table.dtypes.tolist())
-        return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
-    return all(kind.is_integer() or kind.is_float() for kind in table.schema.dtypes())
+    kinds = set(table.dtypes.tolist()) if is_pandas(table) else ()
+    return all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds)
 
 
 def as_matrix(table: Any) -> Any:
