@@ -13,6 +13,7 @@ from weald.engine.growth.workspace import (
     FIRST_CHANNEL,
     HIGHEST_CODE,
     MISSING_LEFT,
+    MOST_BINS,
     PLANE,
     WEIGHT_PLANE,
     Workspace,
@@ -36,12 +37,15 @@ from weald.engine.machine.vectors import (
 # Values that share a coarse code are spread over this many bits.
 _FINE_BITS = 28
 _FINE = 1 << _FINE_BITS
+_ROWS_WORTH_FINE_BINS = 2048
 
 
 @lean_kernel
 def refine(work: Workspace) -> None:
     """Refine `work.trial` on the node's codes, which it may renumber in the same order."""
-    trial, node = work.trial, work.node
+    trial, node, max_bins = work.trial, work.node, work.max_bins
+    if node.size > _ROWS_WORTH_FINE_BINS:  # Another round would cost more than they do.
+        work.max_bins = MOST_BINS
     while trial.shift:
         gain, left_weight, width = trial.gain, trial.left_weight, 1 << trial.shift
         code, highest = _close_gap(work, trial.code)
@@ -52,6 +56,7 @@ def refine(work: Workspace) -> None:
         found = work.search(work, work.few, code - width, top, -math.inf)
         if gain >= 0.0 and found <= gain + work.tolerance:
             trial.code, trial.gain, trial.left_weight = code, gain, left_weight
+    work.max_bins = max_bins
 
 
 @inline

@@ -34,7 +34,7 @@ from weald.engine.machine.vectors import (
 )
 from weald.engine.ranking import COARSE
 
-_ROWS_IN_CACHE = 128
+_ROWS_IN_CACHE = 32
 
 
 @lean_kernel
@@ -118,9 +118,13 @@ def _gather_by_row(work: Workspace, columns: Ints, count: int) -> None:
 @inline
 def _part_two_rows(work: Workspace, columns: Ints, count: int) -> None:
     """Any column that varies splits two rows perfectly, so there is nothing to score."""
+    table = work.columns
+    codes, row_stride, column_stride = table.codes, 1, table.n_rows
+    if table.scattered_size:
+        codes, row_stride, column_stride = table.codes_by_row, table.n_columns, 1
     for index in range(count):
-        source = tail(work.columns.codes, columns[index] * work.columns.n_rows)
-        one, other = source[work.rows[0]], source[work.rows[1]]
+        source = tail(codes, columns[index] * column_stride)
+        one, other = source[work.rows[0] * row_stride], source[work.rows[1] * row_stride]
         if one != other:
             store(work.codes, 0, select(lane_numbers() == 0, spread(one), other))
             _keep(work, columns[index], 0, work.impurity, min(one, other), 0)

@@ -164,7 +164,7 @@ def store_chosen(emit: Emitter, span: Any, place: Any, mask: Any, vector: Any) -
 def prefetch(emit: Emitter, span: Any, index: Any) -> Any:
     place = emit.builder.gep(emit.builder.extract_value(span, 0), [index])
     place = emit.builder.bitcast(place, cgutils.voidptr_t)
-    emit.call("llvm.prefetch.p0", ir.VoidType(), [place, INT32(0), INT32(2), INT32(1)])
+    emit.call("llvm.prefetch.p0", ir.VoidType(), [place, INT32(0), INT32(3), INT32(1)])
     return emit.context.get_dummy_value()
 
 
