@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import warnings
+from pathlib import Path
 
 from benchmarks.libraries import PEERS
 from benchmarks.tables import GENERATED, public_names
@@ -18,6 +19,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument("--threads", type=int, default=available_cores())
     parser.add_argument("--only", default="", help="run just the cases whose names hold this text")
+    parser.add_argument("--chart", type=Path, help="draw the ratios of core into this image")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"unknown suites: {', '.join(unknown)}")

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from dataclasses import dataclass
 
+from benchmarks.chart import draw
 from benchmarks.libraries import make_forest, nodes_per_tree
 from benchmarks.tables import Table, load_table
 from benchmarks.timing import best_time, geometric_mean, header, row
@@ -49,6 +50,8 @@ def run(options: Namespace) -> None:
         for name, found in ratios.items():
             row(name, *found)
         row("Geometric mean", *map(geometric_mean, zip(*ratios.values(), strict=True)))
+        if options.chart:
+            draw(ratios, options.chart)
 
 
 def _measure(library: str, table: Table, threads: int) -> Result:

@@ -14,7 +14,12 @@ DOCS = Path(__file__).parents[2] / "docs"
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(
     ("page", "output"),
-    [("estimators", "yield.onnx"), ("from-scikit-learn", None), ("from-knime", "iris.weald")],
+    [
+        ("estimators", "yield.onnx"),
+        ("from-scikit-learn", None),
+        ("from-knime", "iris.weald"),
+        ("../README", None),
+    ],
 )
 def test_examples(page, output, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
