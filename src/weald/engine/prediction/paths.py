@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from weald.engine.jit import kernel, lean_kernel
+from weald.engine.jit import lean_kernel
 from weald.engine.machine.bundles import Bundle
 from weald.engine.machine.spans import Floats, span_of, stack_ints, tail
 from weald.engine.prediction.descent import (
@@ -14,7 +14,7 @@ from weald.engine.prediction.descent import (
     tree_nodes,
 )
 from weald.engine.prediction.ensemble import Ensemble, Packed
-from weald.engine.trees import unpack
+from weald.engine.threads import parallel_map
 
 
 class ByNode(Bundle):
@@ -55,29 +55,53 @@ def add_path_changes(
                 count = remaining
 
 
-def path_nodes(ensemble: Ensemble, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The nodes that each row passes, as compressed rows; and each tree's first node number."""
-    firsts = np.cumsum([0, *(len(tree.nodes) for tree in ensemble.trees)])
-    parents = np.full(firsts[-1], -1)
-    for tree, first in zip(ensemble.trees, firsts[:-1], strict=True):
-        splits = np.flatnonzero(unpack(tree.nodes, ensemble.layout).is_split)
-        parents[first + 1 : first + len(tree.nodes)] = np.repeat(splits + first, 2)
-    return *_climb(parents, leaves.T + firsts[:-1]), firsts
+def path_nodes(
+    ensemble: Ensemble, leaves: np.ndarray, numbers: list[np.ndarray], threads: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `numbers` of the nodes on each row's paths, as compressed rows; and each tree's first."""
+    firsts = np.cumsum([0, *map(len, numbers)])
+
+    def trace(tree: int) -> tuple[np.ndarray, np.ndarray]:
+        distances = ensemble.trees[tree].nodes[:, 1] >> (ensemble.layout.column_bits + 2)
+        splits, lengths = np.flatnonzero(distances), np.empty(leaves.shape[1], np.int64)
+        _measure_paths(splits, leaves[tree], lengths)
+        return splits, lengths
+
+    splits, lengths = zip(*parallel_map(trace, range(len(leaves)), threads), strict=True)
+    ends = np.cumsum(np.transpose(lengths)).reshape(leaves.shape[::-1])
+    index_type = np.int32 if max(ends[-1, -1], firsts[-1]) < 2**31 else np.int64
+    nodes = np.empty(ends[-1, -1], index_type)
+
+    def write(tree: int) -> None:
+        _write_paths(splits[tree], numbers[tree], firsts[tree], leaves[tree], ends[:, tree], nodes)
+
+    parallel_map(write, range(len(leaves)), threads)
+    return nodes, np.append(0, ends[:, -1]).astype(index_type), firsts
 
 
-@kernel
-def _climb(parents: np.ndarray, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    lengths, starts = np.ones(len(parents), np.int64), np.zeros(len(leaves) + 1, np.int64)
-    for node in range(len(parents)):
-        lengths[node] += lengths[parents[node]] if parents[node] >= 0 else 0
+@lean_kernel
+def _measure_paths(splits: np.ndarray, leaves: np.ndarray, lengths_out: np.ndarray) -> None:
+    parents = span_of(splits)
     for row in range(len(leaves)):
-        starts[row + 1] = starts[row]
-        for leaf in leaves[row]:
-            starts[row + 1] += lengths[leaf]
-    nodes, end = np.empty(starts[-1], np.int64), 0
+        node, length = np.int64(leaves[row]), 1
+        while node:
+            node, length = parents[(node - 1) >> 1], length + 1
+        lengths_out[row] = length
+
+
+@lean_kernel
+def _write_paths(
+    splits: np.ndarray,
+    numbers: np.ndarray,
+    first: int,
+    leaves: np.ndarray,
+    ends: np.ndarray,
+    nodes_out: np.ndarray,
+) -> None:
+    parents, labels, nodes = span_of(splits), span_of(numbers), span_of(nodes_out)
     for row in range(len(leaves)):
-        for node in leaves[row]:
-            end += lengths[node]
-            for back in range(1, lengths[node] + 1):
-                nodes[end - back], node = node, parents[node]
-    return nodes, starts
+        node, place = np.int64(leaves[row]), ends[row] - 1
+        while node:
+            nodes[place] = first + labels[node]
+            node, place = parents[(node - 1) >> 1], place - 1
+        nodes[place] = first
