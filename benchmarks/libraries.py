@@ -59,7 +59,10 @@ class YdfForest:
         return self
 
     def predict_proba(self, rows: Any) -> np.ndarray:
-        return self.model.predict(_columns(rows), num_threads=self.threads)
+        try:
+            return self.model.predict(_columns(rows), num_threads=self.threads)
+        except ValueError:  # Its fast engine refuses some very large trees.
+            return self.model.predict(_columns(rows), use_slow_engine=True)
 
     def predict(self, rows: Any) -> np.ndarray:
         values = self.predict_proba(rows)

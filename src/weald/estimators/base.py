@@ -118,7 +118,7 @@ class ForestEstimator:
         """A sparse indicator of the nodes that each row passes, and each tree's first column."""
         leaves = self.forest_.leaves(self._encode(X), self.n_jobs)
         numbers = [view.node_numbers for view in self.estimators_]
-        return path_indicator(self.forest_.grown, leaves, numbers)
+        return path_indicator(self.forest_.grown, leaves, numbers, self.n_jobs)
 
     @property
     def forest_(self) -> Forest:

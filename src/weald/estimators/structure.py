@@ -9,6 +9,7 @@ from sklearn.tree import _tree
 
 from weald.engine.prediction.ensemble import Ensemble
 from weald.engine.prediction.paths import path_nodes
+from weald.engine.threads import resolve_threads
 from weald.engine.trees import left_children, node_impurities, node_totals, node_values, unpack
 from weald.errors import WealdError
 from weald.forest.forest import Forest
@@ -30,13 +31,12 @@ def depth_first_numbers(is_split: np.ndarray) -> np.ndarray:
 
 
 def path_indicator(
-    ensemble: Ensemble, leaves: np.ndarray, numbers: list[np.ndarray]
+    ensemble: Ensemble, leaves: np.ndarray, numbers: list[np.ndarray], threads: int | None = None
 ) -> tuple[Any, np.ndarray]:
     """A sparse indicator of the nodes above these leaves, and each tree's first column."""
-    nodes, starts, firsts = path_nodes(ensemble, leaves)
-    columns = np.concatenate(list(map(np.add, numbers, firsts)))[nodes]
+    columns, starts, firsts = path_nodes(ensemble, leaves, numbers, resolve_threads(threads))
     is_array = get_config().get("sparse_interface") == "sparray"
-    parts, shape = (np.ones(len(nodes), np.intp), columns, starts), (leaves.shape[1], firsts[-1])
+    parts, shape = (np.ones(len(columns), np.intp), columns, starts), (leaves.shape[1], firsts[-1])
     return (sparse.csr_array if is_array else sparse.csr_matrix)(parts, shape), firsts
 
 
