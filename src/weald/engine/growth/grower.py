@@ -36,6 +36,8 @@ from weald.engine.growth.workspace import (
 from weald.engine.ranking import COARSE, LEVELS
 from weald.engine.trees import Layout, Tree
 
+_MANY_LEAVES = 10_000
+
 
 class Grower:
     """Grows any tree of one forest, on any thread.
@@ -87,8 +89,11 @@ class Grower:
         nodes: np.ndarray = np.empty((n_nodes, 2), self._layout.word)
         values = np.empty((n_values, self._layout.width))
         gains, sizes = np.empty(n_leaves - 1), np.empty(n_leaves, np.uint32)
-        statistics = gains, sizes, np.empty(n_leaves), np.empty(n_leaves)
-        pack(work, nodes, values, *statistics)
+        weights, impurities = np.empty(n_leaves), np.empty(n_leaves)
+        pack(work, nodes, values, gains, sizes, weights, impurities)
+        if n_leaves > _MANY_LEAVES and not impurities.any():  # A sixth of a full tree's memory.
+            impurities = np.broadcast_to(0.0, n_leaves)
+        statistics = gains, sizes, weights, impurities
         subsets = work.subsets[:subsets_size].copy()
         return Tree(nodes, values, subsets, *statistics, self._unit, depth, number)
 
