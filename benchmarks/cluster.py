@@ -79,17 +79,19 @@ def _fit(cluster: Processes, folder: Path) -> None:
     table = load_table(TABLE)
     (rows, test), (target, _) = table.split(table.numbers()), table.split(table.target)
 
-    def fit(n_trees: int = 100, client: Any = None) -> Any:
+    def fit(n_trees: int, client: Any) -> Any:
         forest = weald.RandomForestClassifier(n_trees, n_jobs=WORKERS, random_state=0)
         return forest.fit(rows, target, client=client)
 
     for client in (None, cluster.client):
         fit(2 * WORKERS, client)  # Imports and compiles.
-    (local, ours), (shared, theirs) = map(best_time, [fit, partial(fit, client=cluster.client)])
-    if not np.array_equal(ours.predict_proba(test), theirs.predict_proba(test)):
-        raise SystemExit("The cluster's forest differs from the local one.")
-    header("Fit, 100 trees", "Threads, s", "Workers, s", "Ratio")
-    row(TABLE, local, shared, shared / local)
+    header(f"Fit of {TABLE}", "Threads, s", "Workers, s", "Ratio")
+    for n_trees in (100, 400):
+        fits = [partial(fit, n_trees, client) for client in (None, cluster.client)]
+        (local, ours), (shared, theirs) = map(best_time, fits)
+        if not np.array_equal(ours.predict_proba(test), theirs.predict_proba(test)):
+            raise SystemExit("The cluster's forest differs from the local one.")
+        row(f"{n_trees} trees", local, shared, shared / local)
 
 
 def _partitioned(cluster: Processes, folder: Path) -> None:
