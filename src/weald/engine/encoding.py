@@ -19,7 +19,7 @@ from weald.engine.ranking import (
     rank_columns,
     rank_entries,
 )
-from weald.engine.threads import parallel_map
+from weald.engine.threads import parallel_map, slices
 
 _CACHE_BYTES, _MOST_COLUMNS_BY_ROW, _SCATTERED_SHARE = 2**23, 128, 16
 _FEW_CELLS = 2**22
@@ -152,6 +152,6 @@ def _by_column(matrix: np.ndarray, threads: int) -> np.ndarray:
     copy = np.empty(matrix.shape, matrix.dtype, order="F")
     source, target = (matrix, copy) if len(matrix) > matrix.shape[1] else (matrix.T, copy.T)
     height = max(256, CELLS_PER_BLOCK // source.shape[1])
-    bands = [slice(first, first + height) for first in range(0, len(source), height)]
+    bands = slices(len(source), height)
     parallel_map(lambda rows: np.copyto(target[rows], source[rows]), bands, threads)
     return copy

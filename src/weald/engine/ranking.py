@@ -7,7 +7,7 @@ import numpy as np
 
 from weald.engine.jit import lean_kernel
 from weald.engine.machine.spans import span_of
-from weald.engine.threads import parallel_map
+from weald.engine.threads import parallel_map, slices
 
 MISSING_CODE = 0
 TOP_CODE = 2**16 - 1
@@ -48,9 +48,7 @@ def rank_columns(
             _write_ranks(keys, unranked, kinds[block], codes[block])
 
     width = max(1, CELLS_PER_BLOCK // n_rows)
-    parallel_map(
-        rank, [slice(first, first + width) for first in range(0, len(kinds), width)], threads
-    )
+    parallel_map(rank, slices(len(kinds), width), threads)
     return codes
 
 

@@ -29,6 +29,11 @@ def resolve_threads(requested: int | None) -> int:
     return max(1, available_cores() + 1 + requested) if requested < 0 else max(1, requested)
 
 
+def slices(size: int, length: int) -> list[slice]:
+    """Items of work that cover `size` places, `length` at a time."""
+    return [slice(first, first + length) for first in range(0, size, length)]
+
+
 def parallel_map(
     work: Callable[[Item], Result],
     items: Sequence[Item],

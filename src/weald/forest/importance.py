@@ -12,7 +12,7 @@ import numpy as np
 
 from weald.engine.prediction.keys import keys_of
 from weald.engine.prediction.permutation import shuffle_columns
-from weald.engine.threads import parallel_map, resolve_threads
+from weald.engine.threads import parallel_map, resolve_threads, slices
 from weald.errors import WealdError
 from weald.forest.conditioning import associated_columns, conditional_donors
 from weald.forest.forest import Forest
@@ -91,7 +91,7 @@ class _Shuffling:
             after = before + changes / self.forest.n_trees
             return (self._losses(after, truth) - self._losses(before, truth)).sum(axis=-1)
 
-        blocks = [slice(first, first + height) for first in range(0, len(rows), height)]
+        blocks = slices(len(rows), height)
         return np.sum(parallel_map(added_loss, blocks, self.threads), axis=0) / len(rows)
 
     def of_trees(self, is_conditional: bool) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.engine.threads import parallel_map
+from weald.engine.threads import parallel_map, slices
 
 _CELLS_PER_BLOCK = 2**18
 
@@ -25,7 +25,7 @@ def in_least_precision(matrix: Any, threads: int) -> Any:
         return any(_merges_values(exact[:, column]) for column in inexact)
 
     width = max(1, _CELLS_PER_BLOCK // len(matrix))
-    blocks = [slice(first, first + width) for first in range(0, matrix.shape[1], width)]
+    blocks = slices(matrix.shape[1], width)
     return matrix if any(parallel_map(loses_values, blocks, threads)) else singles
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from weald import limits
 from weald.engine.prediction.members import group_by_leaf
 from weald.engine.prediction.proximity import nearest, proximities
-from weald.engine.threads import parallel_map
+from weald.engine.threads import parallel_map, slices
 from weald.errors import WealdError
 from weald.forest.forest import Forest
 
@@ -50,5 +50,5 @@ def _compare(
         kernel(members, block, scratch, *(output[rows] for output in outputs))
 
     height = max(256, others.shape[0] // 256)
-    tasks = [slice(first, first + height) for first in range(0, matrix.shape[0], height)]
+    tasks = slices(matrix.shape[0], height)
     parallel_map(compare, tasks, threads)

@@ -13,7 +13,7 @@ import numpy as np
 
 from weald.engine.prediction.members import Members, group_by_leaf
 from weald.engine.prediction.quantiles import quantile_ranks
-from weald.engine.threads import parallel_map, resolve_threads
+from weald.engine.threads import parallel_map, resolve_threads, slices
 from weald.errors import WealdError
 from weald.forest.forest import Forest
 
@@ -134,7 +134,7 @@ def _quantiles(
         quantile_ranks(*arguments, ranks[rows])
 
     height = max(_ROWS_PER_TASK, len(responses.values) // 256)
-    tasks = [slice(first, first + height) for first in range(0, len(ranks), height)]
+    tasks = slices(len(ranks), height)
     parallel_map(search, tasks, threads)
     return np.where(ranks < 0, np.nan, responses.values[ranks])
 
