@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 import weald
@@ -49,6 +50,21 @@ def test_tune_returns_a_fitted_clone_that_does_better():
     pd.testing.assert_frame_equal(weald.tune(estimator.set_params(n_jobs=2), X, y).tuning_, table)
 
 
+def test_chosen_random_thresholds_are_a_parameter_of_the_clone(tmp_path):
+    X = np.random.default_rng(0).random((400, 3))
+    y = X.sum(axis=1)  # Random thresholds draw a slope more smoothly.
+    tuned = weald.tune(weald.RandomForestRegressor(60, random_state=0), X, y)
+    assert tuned.get_params()["random_thresholds"] is True
+    assert tuned.tuning_[tuned.tuning_.chosen].random_thresholds.item()
+    tuned.save(tmp_path / "tuned.weald")
+    loaded = weald.load(tmp_path / "tuned.weald")
+    assert type(loaded) is type(tuned) is weald.RandomForestRegressor
+    parameters = {name: getattr(tuned, name) for name in ("max_features", "min_samples_leaf")}
+    extra = weald.ExtraTreesRegressor(60, bootstrap=True, random_state=0, **parameters)
+    for again in (loaded, clone(loaded).fit(X, y), extra.fit(X, y)):
+        np.testing.assert_array_equal(again.predict(X), tuned.predict(X))
+
+
 def test_the_default_stays_where_nothing_clearly_beats_it():
     X, _ = noisy(200)
     X[:, 0] = np.sign(X[:, 0])
@@ -60,6 +76,7 @@ def test_a_given_parameter_stays():
     tuned = weald.tune(weald.ExtraTreesRegressor(10, min_samples_leaf=3), *noisy(200))
     assert {*tuned.tuning_.min_samples_leaf} == {tuned.min_samples_leaf} == {3}
     assert tuned.tuning_.max_features.nunique() > 1
+    assert tuned.tuning_.random_thresholds.all()
 
 
 def test_groups_keep_twins_from_rewarding_small_leaves():

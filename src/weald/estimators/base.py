@@ -42,7 +42,7 @@ class ForestEstimator:
     """Stands before a scikit-learn forest among the base classes, and replaces all of its work."""
 
     _task: ClassVar[str]
-    _draws_thresholds: ClassVar[bool] = False
+    random_thresholds: bool = False  # A parameter of the random forests, and fixed in Extra-Trees.
     # Groups routed to a splitter do not reach the forest unless `set_fit_request` asks for them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
@@ -213,7 +213,7 @@ class ForestEstimator:
         return sample_weight
 
     def _settings(self, n_rows: int, weights: Any, previous: Forest | None) -> Settings:
-        settings = parameters.settings_of(vars(self), self._task, self._draws_thresholds)
+        settings = parameters.settings_of(vars(self), self._task, self.random_thresholds)
         settings = parameters.with_weighted_draws(settings, n_rows, weights)
         if previous is None:
             return settings

@@ -106,6 +106,8 @@ class RandomForestClassifier(_Classifier, ensemble.RandomForestClassifier):
         Columns of numbers to treat as categories, as text columns are.
     feature_sampling : {"node", "tree"}
         Whether `max_features` columns are drawn for each split, or once for each tree.
+    random_thresholds : bool
+        Draw each column's threshold at random, as Extra-Trees do. `weald.tune` may set it.
     root_feature : str or int, optional
         The column that every root splits on.
     max_samples : int or float, optional
@@ -145,6 +147,7 @@ class RandomForestClassifier(_Classifier, ensemble.RandomForestClassifier):
         root_feature: str | int | None = None,
         voting: str = Settings.voting,
         quantiles: bool = False,
+        random_thresholds: bool = False,
         device: str = Settings.device,
     ) -> None:
         self._set_parameters(locals())
@@ -153,7 +156,7 @@ class RandomForestClassifier(_Classifier, ensemble.RandomForestClassifier):
 class ExtraTreesClassifier(_Classifier, ensemble.ExtraTreesClassifier):
     """`RandomForestClassifier` with random thresholds, and by default all rows in each tree."""
 
-    _draws_thresholds = True
+    random_thresholds = True
 
     def __init__(
         self,

@@ -49,7 +49,7 @@ def fit_collection(
         forest, out_of_bag = fit_partitioned(
             X,
             columns,
-            parameters.settings_of(vars(estimator), estimator._task, estimator._draws_thresholds),
+            parameters.settings_of(vars(estimator), estimator._task, estimator.random_thresholds),
             categorical=estimator.categorical_features,
             weigh_classes=partial(_weigh_classes, estimator),
             client=cluster and cluster.client,

@@ -9,11 +9,11 @@ from weald.forest.storage import StoredModel
 
 def load_estimator(stored: StoredModel) -> Any:
     forest = stored.forest
-    if forest.settings.random_thresholds:
+    parameters = {name: _from_json(value) for name, value in stored.metadata["parameters"].items()}
+    if forest.settings.random_thresholds and "random_thresholds" not in parameters:
         kind: Any = ExtraTreesClassifier if forest.output_classes else ExtraTreesRegressor
     else:
         kind = RandomForestClassifier if forest.output_classes else RandomForestRegressor
-    parameters = {name: _from_json(value) for name, value in stored.metadata["parameters"].items()}
     estimator = kind(**parameters)
     estimator._validate_params()
     estimator._adopt(forest, _from_json(stored.metadata["oob_score"]))

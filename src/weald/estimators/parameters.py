@@ -25,7 +25,6 @@ _NOT_FROM_THE_TABLE = (
     "transform",
     "monotone",
     "monotone_class",
-    "random_thresholds",
     "seed",
     "out_of_bag",
     "sample_percent",
@@ -82,13 +81,8 @@ def settings_of(parameters: dict[str, Any], task: str, draws_thresholds: bool) -
     seed = parameters["random_state"]
     if not isinstance(seed, numbers.Integral):
         seed = check_random_state(seed).randint(2**31 - 1)
-    return Settings(
-        task,
-        random_thresholds=draws_thresholds,
-        out_of_bag=bool(parameters["oob_score"]),
-        seed=int(seed),
-        **options,
-    )
+    options["random_thresholds"] = bool(draws_thresholds)
+    return Settings(task, out_of_bag=bool(parameters["oob_score"]), seed=int(seed), **options)
 
 
 def with_weighted_draws(settings: Settings, n_rows: int, weights: Any) -> Settings:

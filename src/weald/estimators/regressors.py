@@ -57,6 +57,8 @@ class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):
         Columns of numbers to treat as categories, as text columns are.
     feature_sampling : {"node", "tree"}
         Whether `max_features` columns are drawn for each split, or once for each tree.
+    random_thresholds : bool
+        Draw each column's threshold at random, as Extra-Trees do. `weald.tune` may set it.
     root_feature : str or int, optional
         The column that every root splits on.
     max_samples : int or float, optional
@@ -92,6 +94,7 @@ class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):
         root_feature: str | int | None = None,
         voting: str = Settings.voting,
         quantiles: bool = False,
+        random_thresholds: bool = False,
         device: str = Settings.device,
     ) -> None:
         self._set_parameters(locals())
@@ -100,7 +103,7 @@ class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):
 class ExtraTreesRegressor(_Regressor, ensemble.ExtraTreesRegressor):
     """`RandomForestRegressor` with random thresholds, and by default all rows in each tree."""
 
-    _draws_thresholds = True
+    random_thresholds = True
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 
 from weald.choosing.contest import Contest
 from weald.choosing.rows import Rows, Scorer
-from weald.choosing.tuning import chosen, race
+from weald.choosing.tuning import TUNED, chosen, race
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.estimators.base import ForestEstimator
@@ -22,17 +22,16 @@ from weald.schema.encoding import Schema
 from weald.schema.target import number_labels, read_target, read_weights
 from weald.sources import is_collection
 
-_PARAMETERS = ("max_features", "min_samples_leaf")
 _RACED_SHARE = 0.8  # Of the rows, where the estimator's own trees would see them all.
 
 
 def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = None) -> Any:
-    """Choose `max_features` and `min_samples_leaf` out of bag, and fit a clone with them.
+    """Fit a clone, with `max_features`, `min_samples_leaf` and `random_thresholds` tuned.
 
     Parameters
     ----------
     estimator : one of weald's four estimators
-        Of those two parameters, one that is not at its default is left as it is.
+        A parameter that is not at its default stays, and so do Extra-Trees' random thresholds.
     X, y, groups
         As for `fit`.
     scoring : str or callable, optional
@@ -52,7 +51,7 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
         raise WealdError("weald.tune needs the rows in memory. Tune on a sample of them.")
     model = clone(estimator)
     model._validate_params()
-    settings = settings_of(vars(model), model._task, model._draws_thresholds)
+    settings = settings_of(vars(model), model._task, model.random_thresholds)
     rows = _rows(model, X, y, groups)
     sample = rows.sample(rows.counted, settings.seed)
     if not settings.bootstrap and settings.max_samples is None:
@@ -63,17 +62,18 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
     defaults = inspect.signature(type(model)).parameters
     free = [
         name
-        for name in _PARAMETERS
+        for name in TUNED
         if name in defaults and repr(getattr(model, name)) == repr(defaults[name].default)
     ]
     contest = Contest(rows.part(sample), [], settings, resolve_threads(model.n_jobs), scorer)
-    found = race(contest, {*_PARAMETERS, "random_thresholds"} - {*free})
+    found = race(contest, {*TUNED} - {*free})
     model.set_params(**{name: getattr(chosen(found), name) for name in free})
     model.fit(X, y, groups=groups)
     model.tuning_ = pd.DataFrame(
         {
             "max_features": each.settings.features_per_split(len(rows.schema.names)),
             "min_samples_leaf": each.settings.min_samples_leaf,
+            "random_thresholds": each.settings.random_thresholds,
             "trees": each.trees,
             **({"loss": each.loss} if scorer is None else {"score": -each.loss}),
             "gain": each.gain,
