@@ -224,6 +224,16 @@ def test_monotone_is_of_a_class_that_was_named_positive(kind):
     assert "the probability of k00: down with plain" in model.describe()
 
 
+def test_monotone_is_by_default_of_the_rarer_class():
+    y = np.where(np.quantile(AMOUNTS, 0.3) > AMOUNTS, "no", "yes")
+    with pytest.warns(weald.WealdWarning, match="holds for the probability of 'no'"):
+        model = train(y, monotone="plain=down", trees=20)
+    assert model.diagnostics.positive_class == model.diagnostics.model["monotone_class"] == "no"
+    swept = NEW.loc[[0] * 40].assign(plain=np.linspace(-3, 3, 40))
+    steps = model.predict_features(swept, probabilities=True)["PROB_no"].diff()
+    assert steps.max() <= 0 < -steps.sum()
+
+
 def test_the_best_threshold_of_a_boosted_model_finds_a_rare_class():
     is_rare, cut = np.array(["no", "yes"]), np.quantile(AMOUNTS, 0.92)
     plain, best = (

@@ -1,5 +1,6 @@
 """Put the fitted model through its tests, and gather what is known of it."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,7 @@ from weald.diagnostics.ranges import training_ranges
 from weald.diagnostics.records import Score
 from weald.diagnostics.result import Diagnostics
 from weald.diagnostics.suitability import as_probabilities
+from weald.errors import WealdWarning
 from weald.forest.fitting import Grow
 from weald.options.table import FOLDS, Choosing, Extras, Settings, ValidationOptions
 from weald.prediction.trained_model import TrainedModel
@@ -68,8 +70,10 @@ def fit_and_evaluate(
         else CrossValidator(data, settings.task, threads, grow, validation)
     )
     settings = replace(settings, out_of_bag=True, quantiles=extras.interval)
-    if validation.positive is not None:
-        settings = replace(settings, monotone_class=validator.positive or 0)
+    if settings.monotone and validator.classes and validator.positive is not None:
+        settings = replace(settings, monotone_class=validator.positive)
+        if validation.positive is None and validator.positive == 0:
+            _warn_of_monotone_class(*validator.classes)
     given, choosing = given or {}, choosing or Choosing()
     if choosing.tune or choosing.select or given.get("model") == "best":
         validator.chooser = Chooser(validator, settings, given, choosing, validation)
@@ -149,6 +153,15 @@ def fit_and_evaluate(
     forest = forest.without_training_data()
     model = TrainedModel(forest, data.target, diagnostics=diagnostics, applicability=area)
     return replace(model, decision=decision, is_presence=data.is_presence), rows
+
+
+def _warn_of_monotone_class(rarer: str, later: str) -> None:
+    """Other tools constrain the later class, such as "yes" or 1, which is the reverse."""
+    message = (
+        f"--monotone holds for the probability of {rarer!r}, since the rarer class is positive. "
+        f"If you meant that of {later!r}, give --positive {later!r}."
+    )
+    warnings.warn(message, WealdWarning, stacklevel=2)
 
 
 def _run_tests(
