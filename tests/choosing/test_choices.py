@@ -121,6 +121,17 @@ def test_a_map_does_without_a_dropped_raster(tmp_path):
         model.predict_raster(constants={"junk": 1})
 
 
+def test_a_description_leaves_out_the_expressions_that_were_dropped():
+    frame, _ = table(300, 3)
+    frame["y"] = frame.v0 * frame.v1
+    derive = {"twice": "2 * v0", "product": "twice * v1", "junk": "abs(v2)"}
+    model = weald.train(frame, "y", derive=derive, select=True, holdout=10, trees=10, threads=1)
+    assert model.variables == ["product"]
+    words = {*model.describe().split()}
+    assert {"v0", "v1", "twice"} <= words
+    assert not {"v2", "junk"} & words
+
+
 def test_time_needed_variables_intervals_and_runs():
     frame, rng = table(400, 4)
     frame["y"], frame["day"] = np.exp(frame.v0 + rng.normal(0, 0.3, 400)), np.arange(400)

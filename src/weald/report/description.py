@@ -7,6 +7,7 @@ from rich.console import Console
 from weald.diagnostics.coordinates import COORDINATE_NAME
 from weald.diagnostics.wording import titled
 from weald.expressions.functions import COORDINATES
+from weald.expressions.steps import Step, needed
 from weald.prediction.trained_model import TrainedModel
 from weald.report import model_tables, score_tables
 from weald.report.tables import Table
@@ -75,12 +76,24 @@ def _variables(model: TrainedModel) -> Table:
 
 def _expressions(model: TrainedModel) -> Table | None:
     """With what feeds them, since that may be no variable of the forest."""
-    formulas = model.formulas
+    formulas, steps = model.formulas, _used_steps(model)
+    used = {step.value for step in steps if step.operation in ("input", "definition")}
     inputs = dict.fromkeys(name for names in formulas.names.values() for name in names)
-    rows = [[name, _source(model, name)] for name in inputs]
-    rows += [[name, f"derived as {text}"] for name, text in formulas.derive]
+    rows = [[name, _source(model, name)] for name in inputs if name in used]
+    rows += [
+        [name, f"derived as {text}"]
+        for name, text in formulas.derive
+        if used.intersection(formulas.program.definitions[name])
+    ]
     rows += [["Valid where", text] for text in formulas.valid]
     return Table("Expressions", ["Name", "Source"], rows, text_columns=2) if rows else None
+
+
+def _used_steps(model: TrainedModel) -> list[Step]:
+    """Without those that only fed a variable which was excluded, or dropped by selection."""
+    program = model.formulas.program
+    wanted = program.wanted(model.forest.schema.columns)
+    return [program.steps[place] for place in needed(program.steps, wanted)]
 
 
 def _source(model: TrainedModel, variable: str) -> str:
@@ -113,7 +126,7 @@ def _locations(model: TrainedModel) -> str:
     fields = [name for name in model.forest.schema.names if model.layer_of(name) is None]
     named = [name for name in fields if name in (model.xy or ()) or COORDINATE_NAME.fullmatch(name)]
     held = "each training row's" if model.applicability else "only their ranges and thresholds"
-    if any(step.operation in COORDINATES for step in model.formulas.program.steps):
+    if any(step.operation in COORDINATES for step in _used_steps(model)):
         return f"through x() and y(): {held}"
     if len(named) < 2:
         return "no"
