@@ -87,7 +87,7 @@ def test_a_vrt_holds_the_same_map_in_cogs(client, model, local, tmp_path, on_clu
     with rasterio.open(folder / "map_tiles" / "0-1024.tif") as tile:
         assert tile.bounds == (510_240, 4_989_760, 513_000, 5_000_000)
     assert read_classes(folder / "map.vrt") == read_classes(local[0])
-    assert len(list(folder.iterdir())) == 6  # Each of two rasters has tiles and a picture.
+    assert len(list(folder.iterdir())) == 7  # Two rasters, their tiles and pictures, and a style.
 
 
 def test_a_vrt_replaces_only_its_own_tiles(model, tmp_path):

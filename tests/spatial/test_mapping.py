@@ -182,7 +182,8 @@ def test_a_class_map_is_a_styled_cog(tmp_path):
     result = map_of(layer, class_map(tmp_path / "map.tif", classes))
     assert cog_validate(tmp_path / "map.tif", strict=True, quiet=True) == (True, [], [])
     assert result.skipped == (cells == -1).sum()
-    assert {file.name for file in tmp_path.iterdir()} == {"r.tif", "map.tif", "map.tif.aux.xml"}
+    names = {"r.tif", "map.tif", "map.tif.aux.xml", "map.qml"}
+    assert {file.name for file in tmp_path.iterdir()} == names
     rasterio.shutil.copy(tmp_path / "map.tif", tmp_path / "seen.vrt", driver="VRT")
     assert "<F>Mixed forest</F>" in (tmp_path / "seen.vrt").read_text(encoding="utf-8")
     (tmp_path / "map.tif.aux.xml").unlink()

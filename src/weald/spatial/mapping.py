@@ -12,6 +12,7 @@ from pathlib import Path
 
 from weald import progress
 from weald.counts import Counts
+from weald.data.rasters.qgis_style import write_qgis_style
 from weald.data.rasters.raster import Window
 from weald.data.rasters.reading import open_raster, small_cache
 from weald.data.rasters.writing import write_cog
@@ -69,6 +70,8 @@ def write_map(
             mosaic.publish(job, filled, store, images)
         else:
             _assemble(job, filled, store, images, threads)
+        for output in job.outputs:
+            write_qgis_style(output)
     return total
 
 
