@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-bounds test-stalls wheel test-wheel lint format bench
+.PHONY: demo test test-bounds test-stalls test-windows test-arm wheel test-wheel lint format bench
 
 demo: .venv/.has-weald
 	$(BIN)/weald demo --out weald-demo --overwrite
@@ -19,6 +19,10 @@ test-stalls: .venv/.has-dev
 	rm -rf build/stalls
 	$(BIN)/weald compile
 	$(BIN)/python -m pytest -n 2 -p tests.compiling.stalls tests/api tests/cli tests/estimators
+
+# Under Wine and QEMU. They need Debian, root and micromamba, and pass ARGS to pytest.
+test-windows test-arm:
+	.ci/$@ $(ARGS)
 
 wheel: .venv/.has-dev
 	$(BIN)/python .ci/build-wheel dist
