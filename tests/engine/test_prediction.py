@@ -4,6 +4,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -150,3 +151,34 @@ def test_more_neighbours_than_rows_are_refused(k):
     forest, x, _ = mixed_forest()
     with pytest.raises(WealdError, match="from 1 to the 10 rows"):
         neighbours(forest, x, x[:10], k, 1)
+
+
+@pytest.mark.parametrize("n_rows", [16, 21, 255, 256, 700])
+@pytest.mark.parametrize(("offset", "missing"), [(0.0, 0.0), (0.0, 0.05), (1e9, 0.05)])
+def test_wide_frames_predict_as_a_plain_walk(n_rows, offset, missing):
+    random = np.random.default_rng(n_rows)
+    x = random.integers(40, size=(900, 37)) + np.where(
+        random.random((900, 37)) < missing, np.nan, 0
+    )
+    x[:, 3] += offset
+    frame = pd.DataFrame(x).astype({5: "category", 30: "category"}).add_prefix("x")
+    model = weald.RandomForestRegressor(3, random_state=0).fit(frame, np.nansum(x - offset, axis=1))
+    rows = model.forest_.schema.encode(frame)[100 : 100 + n_rows]
+    assert rows.strides[0] == rows.itemsize
+    assert model.forest_.grown.layout.is_wide == bool(offset)
+    expected = tree_predictions(model.forest_, rows)[0].mean(axis=0)[:, 0]
+    np.testing.assert_allclose(model.forest_.predict(rows), expected)
+    rows[-1, 36] = -np.inf
+    with pytest.raises(WealdError, match="infinity"):
+        model.forest_.predict(rows)
+
+
+@pytest.mark.parametrize(
+    ("kind", "offset"), [("?", 0), ("u1", 0), (">i2", 0), ("i4", 2**30), ("i8", 2**40), ("f2", 0)]
+)
+def test_any_type_of_number_predicts_as_its_floats(kind, offset):
+    x = (np.random.default_rng(0).integers(9, size=(300, 20)) + offset).astype(kind)
+    for rows in (x, pd.DataFrame(x)):
+        model = weald.ExtraTreesRegressor(2, random_state=0).fit(rows, np.arange(300.0))
+        np.testing.assert_array_equal(model.predict(rows), model.predict(x.astype(float)))
+        assert kind == "?" or model.score(rows, np.arange(300.0)) == 1

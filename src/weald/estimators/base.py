@@ -266,9 +266,9 @@ class ForestEstimator:
     def _to_predict(self, X: Any) -> tuple[Any, int | None, str]:
         """The arguments of the forest's `predict`. A missing GPU is refused before any work."""
         engine_on(self.device)
-        return self._encode(X), self.n_jobs, self.device
+        return self._encode(X, keeps_type=True), self.n_jobs, self.device
 
-    def _encode(self, X: Any) -> Any:
+    def _encode(self, X: Any, keeps_type: bool = False) -> Any:
         schema, name = self.forest_.schema, type(self).__name__
         table, names = tables.as_table(X)
         if schema.is_named == (names is None):
@@ -280,7 +280,7 @@ class ForestEstimator:
             warnings.warn(message, stacklevel=3)
         if table.shape[0] == 0:
             raise WealdError("Found array with 0 sample(s): there are no rows to predict.")
-        matrix, new_categories = schema.encode_table(table, names, owner=name)
+        matrix, new_categories = schema.encode_table(table, names, name, keeps_type)
         for column, rows in new_categories.items():
             warnings.warn(new_category_note(column, rows.sum()), WealdWarning, stacklevel=3)
         return matrix

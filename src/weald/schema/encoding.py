@@ -66,7 +66,7 @@ class Schema:
         declared, is_named = _declared(categorical, names), given_names is not None
         if not declared and tables.is_numeric(table):
             schema = cls(tuple(names), (None,) * len(names), is_named=is_named, dates=())
-            return schema, tables.as_matrix(table)
+            return schema, tables.least_floats(tables.as_matrix(table))
         columns = {
             name: Column(Kind.CATEGORY, values)
             if place in declared
@@ -151,13 +151,21 @@ class Schema:
         return self.encode_table(*tables.as_table(data)).matrix
 
     def encode_table(
-        self, table: Any, given_names: list[str] | None, owner: str = "the forest"
+        self,
+        table: Any,
+        given_names: list[str] | None,
+        owner: str = "the forest",
+        keeps_type: bool = False,
     ) -> Encoded:
-        """`encode`, for the results of `tables.as_table`."""
+        """`encode`, for the results of `tables.as_table`.
+
+        Predictions convert any numbers block by block, so for them a table of integers `keeps_type`.
+        """
         places = self._locate(table.shape[1], given_names, owner)
         if self.is_plain and tables.is_numeric(table):
             matrix = tables.as_matrix(table)
-            return Encoded(matrix if places is None else matrix[:, places], {})
+            matrix = matrix if places is None else matrix[:, places]
+            return Encoded(matrix if keeps_type else tables.least_floats(matrix), {})
         if tables.is_pandas(table) and 0 < len(table) <= _FEW_ROWS and not self.vectors:
             cells = table.to_numpy(object)
             with suppress(LookupError):

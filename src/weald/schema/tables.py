@@ -45,13 +45,12 @@ def is_numeric(table: Any) -> bool:
 
 
 def as_matrix(table: Any) -> Any:
+    """The numbers in a type of their own, without a copy if they lie together."""
     if is_pandas(table):
-        return least_floats(table.to_numpy(np.result_type(np.float32, *set(table.dtypes.tolist()))))
-    if is_sparse(table):
+        return table.to_numpy(np.result_type(bool, *set(table.dtypes.tolist())))
+    if is_sparse(table) or isinstance(table, np.ndarray):
         return table
-    return least_floats(
-        table if isinstance(table, np.ndarray) else _two_dimensional(table.to_numpy())
-    )
+    return _two_dimensional(table.to_numpy())
 
 
 def _from_dicts(data: Any) -> "pd.DataFrame":
@@ -91,7 +90,7 @@ def _to_pandas(frame: Any) -> "pd.DataFrame":
 
 def _from_pandas(frame: "pd.DataFrame") -> tuple[Any, list[str] | None]:
     names = frame.columns.tolist()
-    is_text = {isinstance(name, str) for name in names}
+    is_text = {issubclass(kind, str) for kind in set(map(type, names))}
     if len(is_text) > 1:
         raise TypeError("The column names mix text and other types. Make them all text.")
     if len(set(names)) < len(names):
@@ -131,7 +130,7 @@ def _two_dimensional(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def least_floats(array: np.ndarray) -> np.ndarray:
+def least_floats(array: Any) -> Any:
     """The numbers in the narrowest float that holds them exactly."""
     if array.dtype == np.float32 or array.dtype == np.float64:
         return array

@@ -26,13 +26,14 @@ def gather(emit: Emitter, span: Any, places: Any, shift: Any) -> Any:
 
 @primitive(lambda table, _, rows, out, step: types.none(table, types.int64, rows, out, types.int64))
 def transpose_rows(emit: Emitter, table: Any, stride: Any, rows: Any, out: Any, step: Any) -> Any:
-    """Read `TILE_WORDS` 32-bit words from each of sixteen rows, and write a vector for each word.
+    """Read `TILE_WORDS` of `out`'s words from each of sixteen rows, and write a vector for each word.
 
     Row r starts at `table[r * stride]`, and word w goes to `out[w * step]`.
     """
     builder, context = emit.builder, emit.context
     form = ir.VectorType(out.type.elements[0].pointee, TILE_WORDS)
-    width = 32 * TILE_WORDS // emit.signature.args[0].dtype.bitwidth
+    table_type, out_type = emit.signature.args[0], emit.signature.args[3]
+    width = TILE_WORDS * out_type.dtype.bitwidth // table_type.dtype.bitwidth
 
     def read(lane: int) -> Any:
         row = builder.load(element_pointer(context, builder, rows, INT64(lane)))

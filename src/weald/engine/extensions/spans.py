@@ -87,8 +87,11 @@ def tail(typing: Any, span: Any, start: Any) -> Any:
 
 @intrinsic
 def span_of(typing: Any, array: Any) -> Any:
-    """A contiguous array as a flat span. The caller keeps the array alive."""
-    assert array.layout == "C"
+    """A contiguous array as a flat span. The caller keeps the array alive.
+
+    Numba cannot tell that a column of a slice is contiguous, so there the caller vouches for it.
+    """
+    assert array.layout == "C" or array.ndim == 1
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])

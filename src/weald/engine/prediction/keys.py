@@ -12,7 +12,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from weald.engine.extensions.spans import Words, element_bits, span_of, tail
+from weald.engine.extensions.gathers import TILE_WORDS, transpose_rows
+from weald.engine.extensions.spans import (
+    Words,
+    element_bits,
+    span_of,
+    stack_floats,
+    stack_ints,
+    tail,
+    view_like,
+)
+from weald.engine.extensions.vectors import LANES, lane_numbers, prefetch, store
 from weald.engine.jit import inline, lean_kernel
 from weald.engine.prediction.ensemble import Ensemble, Packed
 from weald.engine.prediction.routing import MASKED_CODES, UNLISTED_CODE
@@ -26,6 +36,8 @@ _HAS_MISSING, _HAS_INFINITY = 1, 2
 _BLOCK_BYTES, _SPARSE_BLOCK_BYTES = 2**23, 2**22
 _FEWEST_ROWS, _FEWEST_SWEPT_ROWS = 1024, 2**14
 _ROWS_WORTH_A_THREAD = 128
+_TILE_ROWS = 256
+_TILE_CELLS = LANES * _TILE_ROWS
 _MOST_EXITS = 2**24  # A swept block holds one for each row and tree.
 
 
@@ -82,10 +94,13 @@ def keys_of(ensemble: Ensemble, matrix: Any, doubled: bool = False) -> np.ndarra
     """The keys of a dense matrix, or of a sparse one that is small enough to be dense."""
     if not isinstance(matrix, np.ndarray):
         matrix = matrix.toarray()
+    if matrix.dtype not in (np.float32, np.float64):
+        matrix = matrix.astype(np.float32 if ensemble.rounds else np.float64)
     packed = ensemble.packed
     stride = packed.n_columns + 1 + (doubled << packed.column_bits)
     keys: np.ndarray = np.empty((len(matrix), stride), ensemble.layout.word)
-    found = _write_keys(packed, matrix, keys)
+    is_by_column = matrix.strides[0] == matrix.itemsize and min(matrix.shape) >= LANES
+    found = (_write_by_column if is_by_column else _write_by_row)(packed, matrix, keys)
     if found & _HAS_INFINITY:
         raise _infinity()
     return keys_of(ensemble, matrix, doubled=True) if found and not doubled else keys
@@ -101,11 +116,16 @@ def _divide(size: int, count: int) -> list[slice]:
 
 
 @inline
+def _lowest(is_wide: bool) -> int:
+    return -(2**63) if is_wide else 0
+
+
+@inline
 def _key(value: float, is_wide: bool, rounds: bool) -> int:
     if is_wide:
         key = wide_key(np.float64(np.float32(value)) if rounds else np.float64(value))
-        return key if value == value else -(2**63)
-    return narrow_key(np.float32(value)) if value == value else 0
+        return key if value == value else _lowest(is_wide)
+    return narrow_key(np.float32(value)) if value == value else _lowest(is_wide)
 
 
 @inline
@@ -115,32 +135,83 @@ def _level_key(value: float, is_masked: bool) -> int:
 
 
 @inline
-def _copy_key(forest: Packed, row: Words, column: int, is_missing: bool, is_wide: bool) -> None:
+def _copy_key(forest: Packed, row: Words, column: int, is_wide: bool) -> None:
     """Write the second copy of a key, which splits that send missing values right read."""
-    highest = 2**63 - 1 if is_wide else 2**32 - 1
+    highest, is_missing = 2**63 - 1 if is_wide else 2**32 - 1, row[column] == _lowest(is_wide)
     row[column + (1 << forest.column_bits)] = highest if is_missing else row[column]
 
 
-@lean_kernel
-def _write_keys(forest: Packed, matrix: np.ndarray, keys_out: np.ndarray) -> int:
-    n_columns, stride, rounds = forest.n_columns, keys_out.shape[1], forest.rounds
-    is_wide, n_missing, has_infinity = element_bits(keys_out) == 64, 0, False
+@inline
+def _write_line(
+    forest: Packed, values: Any, count: int, keys_out: Words, is_wide: bool
+) -> tuple[int, bool]:
+    """Part of a row or of a column. Returns how many are missing, and whether any is infinite."""
+    n_missing, has_infinity, rounds = 0, False, forest.rounds
+    for place in range(count):
+        value = values[place]
+        keys_out[place] = _key(value, is_wide, rounds)
+        n_missing += value != value
+        has_infinity |= abs(value) == math.inf
+    return n_missing, has_infinity
+
+
+@inline
+def _finish_rows(forest: Packed, matrix: np.ndarray, keys_out: np.ndarray) -> int:
+    """Add the spare zero, the categories' keys and any second copy. Counts the blank categories."""
+    n_columns, stride, n_blanks = forest.n_columns, keys_out.shape[1], 0
     for index in range(matrix.shape[0]):
         row = tail(span_of(keys_out), index * stride)
-        for column in range(n_columns):
-            value = matrix[index, column]
-            row[column] = _key(value, is_wide, rounds)
-            n_missing += value != value
-            has_infinity |= abs(value) == math.inf
         row[n_columns] = 0
         for place in range(forest.n_level_columns):
             column = forest.level_columns[place]
             value = matrix[index, column]
             row[column] = _level_key(value, forest.kept[column] == 0)
-            n_missing -= value != value
-        if stride > n_columns + 1:
-            for column in range(n_columns):
-                _copy_key(forest, row, column, math.isnan(matrix[index, column]), is_wide)
+            n_blanks += value != value
+        for column in range(n_columns if stride > n_columns + 1 else 0):
+            _copy_key(forest, row, column, element_bits(keys_out) == 64)
+    return n_blanks
+
+
+@lean_kernel
+def _write_by_row(forest: Packed, matrix: np.ndarray, keys_out: np.ndarray) -> int:
+    is_wide, n_missing, has_infinity = element_bits(keys_out) == 64, 0, False
+    for index in range(matrix.shape[0]):
+        row = span_of(keys_out[index])
+        count, is_infinite = _write_line(forest, matrix[index], forest.n_columns, row, is_wide)
+        n_missing, has_infinity = n_missing + count, has_infinity | is_infinite
+    n_missing -= _finish_rows(forest, matrix, keys_out)
+    return (n_missing > 0) * _HAS_MISSING + has_infinity * _HAS_INFINITY
+
+
+@lean_kernel
+def _write_by_column(forest: Packed, matrix: np.ndarray, keys_out: np.ndarray) -> int:
+    """For a frame's layout: vectors run down sixteen columns, whose keys then move to the rows.
+
+    The last columns and rows of a move overlap those before, so there must be sixteen of each.
+    """
+    is_wide, n_missing, has_infinity = element_bits(keys_out) == 64, 0, False
+    tile, lanes = view_like(stack_floats(_TILE_CELLS), keys_out), stack_ints(LANES)
+    store(lanes, 0, lane_numbers())
+    n_rows, stride = keys_out.shape
+    n_tiles = n_rows // _TILE_ROWS + 1
+    for left in range(0, forest.n_columns, LANES):
+        first = min(left, forest.n_columns - LANES)
+        for number in range(n_tiles):
+            top = number * n_rows // n_tiles
+            height = (number + 1) * n_rows // n_tiles - top
+            for lane in range(LANES):
+                values = tail(span_of(matrix[:, first + lane]), top)
+                line = tail(tile, lane * _TILE_ROWS)
+                count, is_infinite = _write_line(forest, values, height, line, is_wide)
+                n_missing += count * (first + lane >= left)
+                has_infinity |= is_infinite
+            for place in range(0, height, TILE_WORDS):
+                row = min(place, height - TILE_WORDS)
+                target = tail(span_of(keys_out), (top + row) * stride + first)
+                for ahead in range(TILE_WORDS):  # The processor cannot foresee such long strides.
+                    prefetch(target, ahead * stride + 2 * LANES)
+                transpose_rows(tail(tile, row), _TILE_ROWS, lanes, target, stride)
+    n_missing -= _finish_rows(forest, matrix, keys_out)
     return (n_missing > 0) * _HAS_MISSING + has_infinity * _HAS_INFINITY
 
 
@@ -160,7 +231,7 @@ def _scatter(
             found |= (abs(value) == math.inf) * _HAS_INFINITY
             row[column] = _key(value, is_wide, forest.rounds)
             if stride > forest.n_columns + 1:
-                _copy_key(forest, row, column, math.isnan(value), is_wide)
+                _copy_key(forest, row, column, is_wide)
     return found
 
 
