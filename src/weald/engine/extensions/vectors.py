@@ -201,11 +201,21 @@ def to_floats(emit: Emitter, vector: Any) -> Any:
     return widen(vector, ir.VectorType(ir.DoubleType(), LANES))
 
 
+@primitive(lambda span, vector: VectorType(span.dtype)(span, FLOATS))
+def to_elements(emit: Emitter, span: Any, vector: Any) -> Any:
+    """As the elements of the span, which are float64 or int32."""
+    return to_ints(emit, vector) if emit.signature.return_type == INTS else vector
+
+
 @primitive(lambda vector: vector(vector))
 def running_sum(emit: Emitter, vector: Any) -> Any:
-    for step in (1, 2, 4):
-        earlier = [lane - step if lane % 8 >= step else LANES for lane in range(LANES)]
+    """Floats fill two registers, which are summed apart and then joined."""
+    width = LANES // 2 if is_float(vector) else LANES
+    for step in (1, 2, 4, 8)[: width.bit_length() - 1]:
+        earlier = [lane - step if lane % width >= step else LANES for lane in range(LANES)]
         vector = emit.arithmetic("add", vector, emit.shuffle(vector, earlier))
+    if width == LANES:
+        return vector
     return emit.arithmetic("add", vector, emit.shuffle(vector, [LANES] * 8 + [7] * 8))
 
 

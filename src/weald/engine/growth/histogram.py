@@ -47,11 +47,13 @@ class Histogram(Struct):
     cuts: Ints  # By slot.
     sums: Floats  # Plane by plane.
     gains: Floats
+    tallies: Ints  # The bins of a countable sample's channels, in the places of their sums.
 
 
 def new_histogram(n_channels: int) -> Histogram:
     sizes = {"strips": MOST_STRIPS, "ends": MOST_STRIPS + LANES, "codes": 0}
-    return Histogram.allocate(PLANE, sums=FIRST_CHANNEL + n_channels * PLANE, **sizes)
+    n_sums = FIRST_CHANNEL + n_channels * PLANE
+    return Histogram.allocate(PLANE, sums=n_sums, tallies=n_sums, **sizes)
 
 
 @inline

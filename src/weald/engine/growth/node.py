@@ -60,6 +60,7 @@ class Sample(Struct):
     counts_rows: bool  # The counts are needed only where leaves have a least size.
     # If not 0, one addition serves two sums: a whole weight times this, plus the first amount.
     packing: float
+    is_countable: bool  # Its sums, packed or not, are whole and fit 32 bits, which add faster.
     max_bins: int
 
 

@@ -20,6 +20,7 @@ from weald.engine.growth.split import NO_GAIN
 from weald.engine.jit import inline, lean_kernel
 
 _LOPSIDED = 0.999
+_WHOLE_PACKING = 2.0**16
 _MOST_PACKED_WEIGHT = 2.0**22  # Beyond it, too few bits are left for the amounts.
 
 
@@ -42,7 +43,12 @@ def _summarise_numbers(scorer: Scorer, bag: Bag, node: Node) -> bool:
         return True
     node.fits_integers = bag.may_round and node.n_channels == 1 and is_small(node)
     is_binned = node.size > FEW_ROWS and not node.fits_integers
-    if is_binned and bag.has_whole_weights and node.weight < _MOST_PACKED_WEIGHT:
+    if not (is_binned and bag.has_whole_weights):
+        return False
+    has_whole_amounts = bag.targets.n_classes == 2 and node.offset == node.values[0]
+    if has_whole_amounts and node.weight < _WHOLE_PACKING / 2 - 1:
+        node.packing, node.is_countable = _WHOLE_PACKING, True
+    elif node.weight < _MOST_PACKED_WEIGHT:
         # No sum of amounts can reach a quarter of this, by the Cauchy-Schwarz inequality.
         node.packing = 4 * math.sqrt(node.weight * (node.impurity + node.baseline))
     return False

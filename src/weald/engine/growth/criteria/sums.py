@@ -39,6 +39,7 @@ def sum_classes(bag: Bag, node: Node) -> bool:
         node.starts[run] = node.ends[run - 1] if run else 0
         weight += totals[run]
     node.n_channels, node.amounts, node.weight = runs, node.weights, weight
+    node.is_countable = bag.has_whole_weights and weight < 2**31
     node.centres[0] = totals[runs - 1] / weight if last == bag.targets.n_classes - 1 else 0.0
     return runs == 1
 

@@ -4,9 +4,11 @@ Additions to one bin wait for each other. So several columns are filled at once,
 holds most of the rows is skipped, and found by subtraction.
 """
 
+from typing import Any
+
 import numpy as np
 
-from weald.engine.extensions.spans import Floats, Ints, stack_floats, stack_ints, tail
+from weald.engine.extensions.spans import Floats, Ints, stack_floats, stack_ints, tail, view_like
 from weald.engine.extensions.vectors import (
     LANES,
     Vector,
@@ -21,6 +23,8 @@ from weald.engine.extensions.vectors import (
     spread_last,
     store,
     store_chosen,
+    to_elements,
+    to_floats,
 )
 from weald.engine.growth.histogram import (
     COUNT_PLANE,
@@ -47,11 +51,16 @@ def open_bins(sample: Sample, codes: Ints, strip: np.record, histogram: Histogra
     shift = strip.shift = max(0, bit_length(n_cuts) - bit_length(sample.max_bins - 1))
     strip.n_bins = (n_cuts >> shift) + 1
     strip.common = _common_bin(sample, codes, strip.low, shift)
-    first_plane = COUNT_PLANE if sample.counts_rows else FIRST_CHANNEL
+    tallies = tail(histogram.tallies, strip.start)
     for slot in range(0, strip.n_bins, LANES):
         store(sums, WEIGHT_PLANE + slot, spread(0.0))
-        for plane in range(first_plane, FIRST_CHANNEL + sample.n_channels * PLANE, PLANE):
-            store(sums, plane + slot, spread(0.0))
+        if sample.counts_rows:
+            store(sums, COUNT_PLANE + slot, spread(0.0))
+        for plane in range(FIRST_CHANNEL, FIRST_CHANNEL + sample.n_channels * PLANE, PLANE):
+            if sample.is_countable:
+                store(tallies, plane + slot, spread(0))
+            else:
+                store(sums, plane + slot, spread(0.0))
 
 
 @inline
@@ -80,22 +89,30 @@ def fill_bins(sample: Sample, group: Ints, width: int, histogram: Histogram) -> 
             source = tail(sample.amounts, (plane - 2) * sample.stride)
         else:
             continue
-        _add_rows(sample, source, plane * PLANE, group, width, histogram)
+        if plane >= 2 and sample.is_countable:
+            _add_rows(sample, source, plane * PLANE, group, width, histogram, histogram.tallies)
+        else:
+            _add_rows(sample, source, plane * PLANE, group, width, histogram, histogram.sums)
 
 
 @inline
 def _add_rows(
-    sample: Sample, source: Floats, plane: int, group: Ints, width: int, histogram: Histogram
+    sample: Sample,
+    source: Floats,
+    plane: int,
+    group: Ints,
+    width: int,
+    histogram: Histogram,
+    bins_out: Any,
 ) -> None:
     """Add each row's amount in `source` to a plane; for classes, to that of the row's own."""
-    slots, chunk, sums = stack_ints(_GROUP_ROOM), stack_floats(_CHUNK_ROOM), histogram.sums
+    slots, amounts = stack_ints(_GROUP_ROOM), view_like(stack_floats(_CHUNK_ROOM), bins_out)
+    packing = sample.packing if plane == FIRST_CHANNEL else 0.0
     for start in range(0, sample.size, _CHUNK):
-        count, amounts = min(_CHUNK, sample.size - start), tail(source, start)
-        if sample.packing and plane == FIRST_CHANNEL:
-            for place in range(0, count, LANES):
-                weights = load(sample.weights, start + place)
-                store(chunk, place, weights * sample.packing + load(amounts, place))
-            amounts = chunk
+        count = min(_CHUNK, sample.size - start)
+        for place in range(0, count, LANES):
+            lanes = load(sample.weights, start + place) * packing + load(source, start + place)
+            store(amounts, place, to_elements(amounts, lanes))
         for member in range(width):
             strip, codes = histogram.strips[group[member]], strip_codes(histogram, group[member])
             low, shift, first, common = strip.low, strip.shift, strip.start, strip.common
@@ -111,14 +128,14 @@ def _add_rows(
                 planes = _planes(sample, plane, start + place)
                 is_rare = (bins != common) & first_lanes(count - place)
                 store_chosen(slots, n_rare, is_rare, bins + first + planes)
-                store_chosen(chunk, n_rare, is_rare, load(amounts, place))
+                store_chosen(amounts, n_rare, is_rare, load(amounts, place))
                 n_rare += count_lanes(is_rare)
-            count, amounts = n_rare, chunk
-        _add_chunk(amounts, slots, count, width, sums)
+            count = n_rare
+        _add_chunk(amounts, slots, count, width, bins_out)
 
 
 @inline
-def _add_chunk(amounts: Floats, slots: Ints, count: int, width: int, sums: Floats) -> None:
+def _add_chunk(amounts: Any, slots: Ints, count: int, width: int, sums: Any) -> None:
     for place in range(count):
         amount = amounts[place]
         sums[slots[place]] += amount
@@ -141,12 +158,21 @@ def close_bins(sample: Sample, strip: np.record, histogram: Histogram) -> None:
     """Take the running sums. Numbers have a plane of weights unless they are packed."""
     sums, n_bins, common = tail(histogram.sums, strip.start), strip.n_bins, strip.common
     if sample.counts_rows:
-        _accumulate(tail(sums, COUNT_PLANE), n_bins, common, float(sample.size))
+        _accumulate(
+            tail(sums, COUNT_PLANE), n_bins, common, float(sample.size), tail(sums, COUNT_PLANE)
+        )
     if sample.stride and not sample.packing:
-        _accumulate(tail(sums, WEIGHT_PLANE), n_bins, common, sample.weight)
+        _accumulate(
+            tail(sums, WEIGHT_PLANE), n_bins, common, sample.weight, tail(sums, WEIGHT_PLANE)
+        )
     for channel in range(sample.n_channels):
         total = sample.totals[channel] + (channel == 0) * sample.packing * sample.weight
-        _accumulate(tail(sums, FIRST_CHANNEL + channel * PLANE), n_bins, common, total)
+        plane = FIRST_CHANNEL + channel * PLANE
+        if sample.is_countable:
+            tallies = tail(histogram.tallies, strip.start + plane)
+            _accumulate(tallies, n_bins, common, total, tail(sums, plane))
+        else:
+            _accumulate(tail(sums, plane), n_bins, common, total, tail(sums, plane))
     if sample.packing:
         for slot in range(0, n_bins, LANES):
             packed = load(sums, FIRST_CHANNEL + slot)
@@ -162,14 +188,14 @@ def close_bins(sample: Sample, strip: np.record, histogram: Histogram) -> None:
 
 
 @inline
-def _accumulate(bins: Floats, n_bins: int, skipped: int, total: float) -> None:
+def _accumulate(bins: Any, n_bins: int, skipped: int, total: float, sums_out: Floats) -> None:
     """Running sums, with whatever the bins lack of `total` in the bin that was skipped."""
-    carried = spread(0.0)
+    carried = to_elements(bins, spread(0.0))
     for slot in range(0, n_bins, LANES):
         within = running_sum(load(bins, slot))
-        store(bins, slot, within + carried)
+        store(sums_out, slot, to_floats(within + carried))
         carried += spread_last(within)
     if skipped >= 0:
         for slot in range(skipped & -LANES, n_bins, LANES):
-            rest = select(lane_numbers() >= skipped - slot, total - carried, 0.0)
-            store(bins, slot, load(bins, slot) + rest)
+            rest = select(lane_numbers() >= skipped - slot, total - to_floats(carried), 0.0)
+            store(sums_out, slot, load(sums_out, slot) + rest)

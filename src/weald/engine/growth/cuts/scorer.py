@@ -58,6 +58,7 @@ def summarise_node(scorer: Scorer, bag: Bag, record: np.record, node_out: Node) 
     node.position, node.size, node.rows = position_of(bag, start), size, tail(bag.rows, start)
     node.weights, node.values = tail(bag.weights, start), tail(bag.values, start)
     node.parts_perfectly, node.fits_integers, node.packing = size == 2, False, 0.0
+    node.is_countable = False
     node.tolerance = 0.0  # A criterion may raise it to the rounding error of its scores.
     if scorer.summarise(scorer, bag, node):
         node.impurity = 0.0
