@@ -134,6 +134,8 @@ def encode(matrix: Any, levels: np.ndarray, ranked: bool, threads: int) -> Colum
 
         def read(block: slice) -> np.ndarray:
             part = values[:, block].T
+            if part.flags.c_contiguous:
+                return part
             copy = scratch_zeros(part.size, part.dtype).reshape(part.shape)
             copy[:] = part
             return copy

@@ -84,11 +84,10 @@ class Fit:
         if settings.class_weight and not self._balances_bags:
             factors = self.target.balancing_weights(self.weights)
             self.weights = factors if self.weights is None else factors * self.weights
-        self.sampler = make_sampler(
-            settings, n_rows, self.target.single_classes, self.weights, groups
-        )
         is_uneven = self.weights is not None or groups is not None
         self._has_plain_bags = not is_uneven and settings.row_sampling == "random"
+        strata = None if self._has_plain_bags else self.target.single_classes
+        self.sampler = make_sampler(settings, n_rows, strata, self.weights, groups)
         self.matrix = in_least_precision(matrix, threads)
 
     def grow(self, numbers: Sequence[int], threads: int) -> Ensemble:

@@ -21,7 +21,7 @@ def in_least_precision(matrix: Any, threads: int) -> Any:
     def loses_values(block: slice) -> bool:
         exact, rounded = matrix[:, block], singles[:, block]
         inexact = np.flatnonzero(((exact != rounded) & (exact == exact)).any(axis=0))
-        return any(_merges_values(exact[:, column]) for column in inexact)
+        return _merges_values(exact.T[inexact])
 
     width = max(1, _CELLS_PER_BLOCK // len(matrix))
     blocks = slices(matrix.shape[1], width)
@@ -38,26 +38,26 @@ def _sparse_loses_values(matrix: Any, singles: np.ndarray) -> bool:
     is_extreme = np.isinf(singles) | (singles == 0)
     suspects = np.union1d(matrix.indices[order[1:][meet]], matrix.indices[is_extreme])
     columns = matrix[:, suspects].tocsc()
-    return any(_merges_values(columns[:, [at]].toarray()[:, 0]) for at in range(len(suspects)))
+    return any(_merges_values(columns[:, [at]].toarray().T) for at in range(len(suspects)))
 
 
-def _merges_values(column: np.ndarray) -> bool:
-    """Whether float32 would merge values, beyond the chance meetings of ordinary measurements.
+def _merges_values(columns: np.ndarray) -> bool:
+    """Whether float32 would merge values in any of `(columns, rows)`, which get sorted."""
+    if (np.abs(columns) > np.finfo(np.float32).max).any():
+        return True
+    columns.sort()
+    singles = columns.astype(np.float32)
+    meet = (singles[:, 1:] == singles[:, :-1]) & (columns[:, 1:] != columns[:, :-1])
+    return any(_is_beyond_chance(columns[at], meet[at]) for at in np.flatnonzero(meet.any(axis=1)))
 
-    Those are rare, and occur among fractions that are spread about as widely as they are large.
+
+def _is_beyond_chance(values: np.ndarray, meets_next: np.ndarray) -> bool:
+    """Chance meetings are rare, and occur among fractions that spread as widely as they are large.
+
     Timestamps, date codes and coordinates are not such values.
     """
-    values = np.sort(column)
-    values = values[: np.searchsorted(values, np.nan)]
-    lowest, highest = values[0], values[-1]
-    if max(-lowest, highest) > np.finfo(np.float32).max:
-        return True
-    singles = values.astype(np.float32)
-    is_same = singles[1:] == singles[:-1]
-    merged = values[1:][is_same & (values[1:] != values[:-1])]
-    if len(merged) == 0:
-        return False
-    kept = len(values) - np.count_nonzero(is_same)
+    merged, values = values[1:][meets_next], values[: np.searchsorted(values, np.nan)]
+    kept = 1 + np.count_nonzero(values[1:] != values[:-1]) - len(merged)
     spread = values[len(values) * 99 // 100] - values[len(values) // 100]
     return bool(
         len(merged) > kept * max(0.01, kept / 2**22)

@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 
 from weald import limits
+from weald.engine.threads import slices
 from weald.errors import WealdError
 from weald.schema.columns import ARRAYS, Origin
+
+_LABELS_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -95,8 +98,11 @@ def number_labels(labels: Any, name: str, n_rows: int) -> tuple[np.ndarray, np.n
         return kinds, places[first_seen]
     if labels.dtype.kind in "fmM":
         _refuse_non_finite(labels, f"Input {name}")
-    kinds = np.unique(labels)
-    return kinds, np.searchsorted(kinds, labels)  # `return_inverse` would sort every row.
+    kinds, places = np.unique(labels), np.empty(len(labels), np.int32)
+    # `return_inverse` would sort every row, and one search would leave a large hole in the heap.
+    for rows in slices(len(labels), _LABELS_AT_ONCE):
+        places[rows] = np.searchsorted(kinds, labels[rows])
+    return kinds, places
 
 
 def read_weights(

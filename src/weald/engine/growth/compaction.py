@@ -17,34 +17,34 @@ from weald.engine.ranking import LEVELS
 from weald.engine.trees import Layout, make_link, order_key
 
 _BLOCK = 256
-_MANY_LEAVES = 10_000
+_ZEROS = np.broadcast_to(0.0, 2**31)
 
 
 def compact(builder: Builder, draft: Draft, layout: Layout) -> dict[str, Any]:
     """The fields of a `Tree` that describe its nodes."""
-    n_leaves, n_values, depth = _count_levels(draft)
+    n_leaves, n_values, depth, is_pure = _count_levels(draft)
     arrays: dict[str, Any] = {
         "nodes": np.empty((2 * n_leaves - 1, 2), layout.word),
         "values": np.empty((n_values, layout.width)),
         "gains": np.empty(n_leaves - 1),
         "leaf_sizes": np.empty(n_leaves, np.uint32),
         "leaf_weights": np.empty(n_leaves),
-        "leaf_impurities": np.empty(n_leaves),
+        "leaf_impurities": np.empty(0 if is_pure else n_leaves),
     }
     _write_tree(builder, draft, *arrays.values())
-    if n_leaves > _MANY_LEAVES and not arrays["leaf_impurities"].any():
-        arrays["leaf_impurities"] = np.broadcast_to(0.0, n_leaves)  # Saves a sixth of the memory.
+    if is_pure:  # Saves a sixth of the memory.
+        arrays["leaf_impurities"] = _ZEROS[:n_leaves]
     return arrays | {"depth": depth}
 
 
 @lean_kernel
-def _count_levels(draft: Draft) -> tuple[int, int, int]:
-    """Find where each level begins. Returns the number of leaves and of values, and the depth.
+def _count_levels(draft: Draft) -> tuple[int, int, int, bool]:
+    """Find where each level begins. Returns the leaves, values and depth, and if no leaf is impure.
 
     The builder makes each level's nodes from left to right, so this is all that renumbering needs.
     """
     starts, splits, depth, n_values = draft.level_nodes, draft.level_splits, 0, 0
-    splits[0] = 0
+    splits[0], is_pure = 0, True
     for index in range(draft.n_nodes):
         record = draft.nodes[index]
         if record.depth > depth:
@@ -53,11 +53,12 @@ def _count_levels(draft: Draft) -> tuple[int, int, int]:
         if record.depth >= 0:
             splits[record.depth] += record.child > 0
             n_values += (record.child == 0) & (record.label < 0)
+            is_pure &= (record.child > 0) | (record.impurity == 0.0)
     starts[0], n_splits = 0, 0
     for level in range(depth + 1):
         starts[level + 1] = 2 * n_splits + 1
         splits[level], n_splits = n_splits, n_splits + splits[level]
-    return n_splits + 1, n_values, depth
+    return n_splits + 1, n_values, depth, is_pure
 
 
 @lean_kernel
@@ -98,8 +99,9 @@ def _write_tree(
         for count in range(n_leaves):
             index = leaves[count]
             record, place, leaf = nodes[first + index], places[index], places[index] - ranks[index]
-            sizes[leaf] = record.size
-            weights[leaf], impurities[leaf] = record.weight, record.impurity
+            sizes[leaf], weights[leaf] = record.size, record.weight
+            if len(impurities):
+                impurities[leaf] = record.impurity
             words[2 * place], words[2 * place + 1] = record.label, columns.n_columns
             if record.label < 0:
                 row = n_values if n_classes else leaf
