@@ -159,7 +159,7 @@ class Schema:
     ) -> Encoded:
         """`encode`, for the results of `tables.as_table`.
 
-        Predictions convert any numbers block by block, so for them a table of integers `keeps_type`.
+        A table of integers `keeps_type` for a prediction, which converts it block by block.
         """
         places = self._locate(table.shape[1], given_names, owner)
         if self.is_plain and tables.is_numeric(table):

@@ -26,7 +26,7 @@ def gather(emit: Emitter, span: Any, places: Any, shift: Any) -> Any:
 
 @primitive(lambda table, _, rows, out, step: types.none(table, types.int64, rows, out, types.int64))
 def transpose_rows(emit: Emitter, table: Any, stride: Any, rows: Any, out: Any, step: Any) -> Any:
-    """Read `TILE_WORDS` of `out`'s words from each of sixteen rows, and write a vector for each word.
+    """Read `TILE_WORDS` words like `out`'s from each of sixteen rows, and write a vector for each.
 
     Row r starts at `table[r * stride]`, and word w goes to `out[w * step]`.
     """

@@ -37,7 +37,7 @@ _BLOCK_BYTES, _SPARSE_BLOCK_BYTES = 2**23, 2**22
 _FEWEST_ROWS, _FEWEST_SWEPT_ROWS = 1024, 2**14
 _ROWS_WORTH_A_THREAD = 128
 _TILE_ROWS = 256
-_TILE_CELLS = LANES * _TILE_ROWS
+_TILE_KEYS = LANES * _TILE_ROWS
 _MOST_EXITS = 2**24  # A swept block holds one for each row and tree.
 
 
@@ -190,7 +190,7 @@ def _write_by_column(forest: Packed, matrix: np.ndarray, keys_out: np.ndarray) -
     The last columns and rows of a move overlap those before, so there must be sixteen of each.
     """
     is_wide, n_missing, has_infinity = element_bits(keys_out) == 64, 0, False
-    tile, lanes = view_like(stack_floats(_TILE_CELLS), keys_out), stack_ints(LANES)
+    tile, lanes = view_like(stack_floats(_TILE_KEYS), keys_out), stack_ints(LANES)
     store(lanes, 0, lane_numbers())
     n_rows, stride = keys_out.shape
     n_tiles = n_rows // _TILE_ROWS + 1
