@@ -29,6 +29,27 @@ def test_a_csv_is_written_back_as_it_came(tmp_path):
     assert (tmp_path / "out.csv").read_text() == text
 
 
+@pytest.mark.parametrize(
+    ("zone", "winter", "summer"),
+    [
+        ("UTC", "01-01 00:30:00Z", "07-01 12:00:00.250000Z"),
+        ("Europe/Paris", "01-01 01:30:00+0100", "07-01 14:00:00.250000+0200"),
+        ("America/St_Johns", "12-31 21:00:00-0330", "07-01 09:30:00.250000-0230"),
+        ("+05:45", "01-01 06:15:00+0545", "07-01 17:45:00.250000+0545"),
+    ],
+)
+def test_times_are_spelled_in_their_zone(tmp_path, zone, winter, summer):
+    moments = pd.Series(["2024-01-01 00:30", None, "2024-07-01 12:00:00.25"], dtype="M8[us]")
+    frame = pd.DataFrame({"n": 1, "at": moments.dt.tz_localize("UTC").dt.tz_convert(zone)})
+    with FeatureWriter(tmp_path / "mixed.csv") as writer:
+        writer.write(frame)
+        writer.write(pd.DataFrame({"n": [1], "at": ["noon"]}))
+    write_features(frame, tmp_path / "a.csv")
+    for name in ("a.csv", "mixed.csv"):
+        lines = (tmp_path / name).read_text().splitlines()[1:4]
+        assert [line[len("1,2024-") :] for line in lines] == [winter, "", summer]
+
+
 def test_formulas_in_a_csv_are_defused(tmp_path):
     frame = pd.DataFrame({"=a": ["=1+1", "@SUM(A1)", "-5", "-"], "n": -1.5})
     (note,) = write_features(frame, tmp_path / "a.csv")

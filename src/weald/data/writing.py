@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from weald import progress
 from weald.data.formats.batches import Output
-from weald.data.formats.plain_values import to_arrow
+from weald.data.formats.plain_values import as_text, is_text, to_arrow
 from weald.data.frames import is_located
 from weald.data.text.layout import refuse_repeated
 from weald.errors import WealdError
@@ -197,8 +197,11 @@ def _wider(known: pa.DataType | None, kind: pa.DataType) -> pa.DataType:
 def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
     if table.schema == schema:
         return table
-    columns = [
-        pa.nulls(len(column), kind) if column.null_count == len(column) else column.cast(kind)
-        for column, kind in zip(table.select(schema.names).columns, schema.types, strict=True)
-    ]
-    return pa.table(columns, schema=schema)
+    return pa.table([_as_type(table[field.name], field.type) for field in schema], schema=schema)
+
+
+def _as_type(column: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
+    is_spelled = pa.types.is_timestamp(column.type) and is_text(kind)
+    return (as_text(column) if is_spelled else column).cast(kind)

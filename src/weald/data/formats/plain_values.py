@@ -48,14 +48,31 @@ def as_text(column: pa.Array) -> pa.Array:
         return pa.array([v if v is None else v.hex() for v in column.to_pylist()], pa.string())
     if pa.types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
         return pa.array([v if v is None else str(v) for v in column.to_pylist()], pa.string())
+    if pa.types.is_timestamp(kind) and kind.tz is not None:
+        return _zoned_text(column)
     text = column.cast(pa.large_string())
     if pa.types.is_timestamp(kind) or pa.types.is_time(kind):
-        return pc.replace_substring_regex(text, r"\.0+(Z|[-+]\d+)?$", r"\1")
+        return pc.replace_substring_regex(text, r"\.0+$", "")
     if pa.types.is_floating(kind) and pc.any(pc.equal(column, pc.floor(column))).as_py():
         point, nothing = (pa.scalar(value, text.type) for value in (".0", ""))
         is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))
         return pc.binary_join_element_wise(text, pc.if_else(is_whole, point, nothing), nothing)
     return text
+
+
+def _zoned_text(column: pa.Array) -> pa.Array:
+    """Local times with their offsets. On Windows, Arrow may have no database of time zones."""
+    plain = pa.timestamp(column.type.unit)
+    utc = column.cast(plain)
+    if column.type.tz == "UTC":
+        local, ends = utc, pa.scalar("Z", pa.large_string())
+    else:
+        local = pa.array(column.to_pandas().dt.tz_localize(None), plain)
+        minutes = pc.minutes_between(utc, local)
+        offsets = pc.unique(minutes).drop_null()
+        spelled = [f"{'+-'[m < 0]}{abs(m) // 60:02}{abs(m) % 60:02}" for m in offsets.to_pylist()]
+        ends = pa.array(spelled, pa.large_string()).take(pc.index_in(minutes, offsets))
+    return pc.binary_join_element_wise(as_text(local), ends, pa.scalar("", pa.large_string()))
 
 
 def with_wkt(output: Output) -> Iterator[pa.Table]:
