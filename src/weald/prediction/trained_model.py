@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
@@ -215,11 +216,10 @@ def _restore_grid(entry: dict[str, Any]) -> TrainedGrid:
 def _seen_from(folder: Path, recipe: Recipe) -> Recipe:
     if recipe.source is None:
         return recipe
-    source = Path(recipe.source)
-    try:
-        # Of the path as typed and the one behind its links, the nearer survives more moves.
-        routes = [os.path.relpath(each, folder.resolve()) for each in (source, source.resolve())]
-    except ValueError:  # On another drive.
-        return recipe
-    nearest = min(routes, key=lambda route: PurePath(route).parts.count(".."))
+    source, routes = Path(recipe.source), []
+    for each in (source, source.resolve()):  # On Windows, also the share behind a drive letter.
+        with suppress(ValueError):  # No route leads to another drive.
+            routes.append(os.path.relpath(each, folder.resolve()))
+    # Of the path as typed and the one behind its links, the nearer survives more moves.
+    nearest = min(routes or [recipe.source], key=lambda route: PurePath(route).parts.count(".."))
     return replace(recipe, source=PurePath(nearest).as_posix())
