@@ -67,7 +67,7 @@ def demo(
     epilog=_example(
         "weald train plots.gpkg --target cover --raster image.tif --distance rivers.shp --out run",
         "weald train sales.csv --target price --interval --out prices",
-        "weald train sightings.gpkg --presence --raster 'climate/*.tif' --out habitat",
+        'weald train sightings.gpkg --presence --raster "climate/*.tif" --out habitat',
     ),
 )
 @with_options_of("train")
@@ -203,4 +203,5 @@ def compile_kernels(
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit with its status."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    app(arguments, prog_name="weald")
+    # On Windows, Typer would turn a pattern such as climate/*.tif into many arguments.
+    app(arguments, prog_name="weald", windows_expand_args=False)
