@@ -12,6 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 1024
+_SECONDS_DEAF = 0.2  # On Windows, Ctrl-C is heard only between two waits.
 
 
 @cache
@@ -67,6 +68,8 @@ def parallel_map(
         if caller_works:
             drain()
         for helper in helpers:
+            while not wait([helper], _SECONDS_DEAF).done:
+                pass
             helper.result()
     except BaseException:
         stopped.set()
