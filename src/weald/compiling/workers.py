@@ -39,7 +39,9 @@ def run_workloads(workers: int) -> Files:
     others: list[Workload] = [*places.workloads(), *tables.workloads()]
     pool = ProcessPoolExecutor(min(workers, len(others)))
     try:
-        with progress.step("Compiling"):
+        with progress.step("Compiling"), warnings.catch_warnings():
+            # The pool takes the compiler's memory for a leak, and starts another worker.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             # Every other workload begins with these kernels, and would compile them for itself.
             files: Files = pool.submit(_run, tables.fit_plainly).result()
             for done in as_completed([pool.submit(_run, workload) for workload in others]):
