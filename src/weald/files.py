@@ -1,13 +1,16 @@
 """Outputs that appear whole or not at all, from one run at a time, never over an input."""
 
+import atexit
 import hashlib
 import os
+import re
+import secrets
 import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 from weald.errors import WealdError
@@ -15,6 +18,8 @@ from weald.sources import PARQUET, is_path, is_url, split_source
 
 _SHAPEFILE_PARTS = [".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj"]
 _RASTER_NOTES = [".aux.xml", ".ovr", ".msk"]
+_RESERVED_ON_WINDOWS = re.compile(r'(?i)[<>:"|?*\0-\x1f]| $|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)')
+_SHARING_VIOLATION = 32
 
 
 def sidecars(path: Path) -> list[Path]:
@@ -28,22 +33,40 @@ def sidecars(path: Path) -> list[Path]:
 
 
 @contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A folder that goes with the block: hidden in `parent`, or among the temporary files.
+
+    `tempfile`'s will not do on Windows. It tries for hours in a read-only parent, files that move
+    out of it stay closed to other users, and a file that is still open makes its removal raise.
+    """
+    name = f"weald-{secrets.token_hex(6)}"
+    folder = parent / f".{name}" if parent else Path(tempfile.gettempdir(), name)
+    folder.mkdir(0o777 if parent and os.name == "nt" else 0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        if folder.exists():  # An error's traceback may keep a file open.
+            atexit.register(shutil.rmtree, folder, ignore_errors=True)
+
+
+@contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path with the target's name, and move it into place on success.
 
     The path lies in a hidden folder beside the target. Sidecars written next to it move too, and
     those of the replaced file are dropped. On any failure the old files stay as they were.
     """
+    check_name(Path(path))
     target = Path(path).expanduser().resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=".weald-", dir=target.parent, ignore_cleanup_errors=True
-        ) as folder:
-            draft = Path(folder, "new", target.name)
+        with scratch_folder(target.parent) as folder:
+            draft = folder / "new" / target.name
             draft.parent.mkdir()
             yield draft
-            _publish(draft, target, aside=Path(folder))
+            check_replaceable([target])
+            _publish(draft, target, aside=folder)
     except OSError as error:
         raise _unwritable(path, error) from error
 
@@ -74,6 +97,35 @@ def claiming(output: Any) -> Iterator[None]:
         # Removed while it is held, it can be no other run's. Windows removes it on release.
         stack.callback(_tidy, marker.unlink)
         yield
+
+
+def check_name(path: PurePath) -> None:
+    """Windows takes some names for a device, and what follows a colon for a hidden stream."""
+    parts = path.parts[bool(path.anchor) :] if isinstance(path, PureWindowsPath) else ()
+    for part in filter(_RESERVED_ON_WINDOWS.search, parts):
+        raise WealdError(
+            f"Cannot write {path}: Windows does not allow the name {part!r}. Choose one without "
+            '< > : " | ? * or a final space, and not that of a device, such as CON or NUL.'
+        )
+
+
+def check_replaceable(paths: Iterable[Path]) -> None:
+    """Windows replaces no file that is open or read-only. Ask before replacing any of several."""
+    for file in (each for path in paths for each in (path, *sidecars(path)) if each.is_file()):
+        if os.name == "nt" and not os.access(file, os.W_OK):
+            raise WealdError(f"{file} is read-only. Make it writable, or choose another name.")
+        try:
+            file.rename(file)  # This changes nothing, and is refused just as a real move would be.
+        except OSError as error:
+            if getattr(error, "winerror", None) == _SHARING_VIOLATION:
+                raise open_elsewhere(file) from error
+
+
+def open_elsewhere(path: Path) -> WealdError:
+    return WealdError(
+        f"{path} is open in another program, such as a GIS or Excel. Close it there, or choose "
+        "another name."
+    )
 
 
 def _tidy(remove: Callable[[], None]) -> None:

@@ -12,10 +12,11 @@ from weald.assessment.maps import open_map
 from weald.assessment.reference import read_reference
 from weald.assessment.result import TABLES, Assessment
 from weald.assessment.sampling import Sample, draw_sample
+from weald.data.rasters.handles import close_all, closing_rasters
 from weald.data.writing import check_target, write_features
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
-from weald.files import replacing
+from weald.files import check_replaceable, replacing
 from weald.options.table import InputOptions, LocalRunOptions, MapInputOptions, SampleOptions
 from weald.sources import FilePath, source_name
 
@@ -54,8 +55,9 @@ def run_sample(source: Any, out: FilePath | None, given: Mapping[str, Any]) -> S
     for output in outputs:
         check_target(output)
     layer = open_map(source, InputOptions.of(given))
-    with writing_to(outputs, layer.files, run.overwrite):
+    with closing_rasters(), writing_to(outputs, layer.files, run.overwrite):
         drawn = draw_sample(layer, options, resolve_threads(run.threads))
+        close_all()
         notes = [note for output in outputs for note in write_features(drawn.points, output)]
     warn([*notes, *drawn.cautions])
     return drawn
@@ -90,7 +92,7 @@ def assess(
     reading, run = InputOptions.of(given), LocalRunOptions.of(given)
     task, layer = MapInputOptions.of(given).task, open_map(map, reading, source_name(reference))
     files, inputs = {} if out is None else _files(Path(out).expanduser()), [reference, *layer.files]
-    with writing_to(list(files.values()), inputs, run.overwrite):
+    with closing_rasters(), writing_to(list(files.values()), inputs, run.overwrite):
         points = read_reference(reference, str(target), reading, layer)
         found = assess_map(layer, points, task, resolve_threads(run.threads))
         if files:
@@ -122,5 +124,6 @@ def _write(found: Assessment, files: Mapping[str, Path]) -> None:
         drafts["report"].write_text(assessment_html(found), encoding="utf-8")
         for name, table in tables.items():
             write_features(table, drafts[name])
+        check_replaceable(files.values())
     for name in {*TABLES} - {*tables}:  # An earlier run's would pass for this one's.
         files[name].unlink(missing_ok=True)

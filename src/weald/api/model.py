@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from weald.api.outputs import writing_to
 from weald.api.predicting import Request, predict_features, predict_raster
+from weald.data.rasters.handles import closing_rasters
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.files import replacing
@@ -126,7 +127,8 @@ class Model:
             DataFrame gives another, and is predicted when that is computed.
         """
         request = self._request(locals())
-        table, self.last_prediction = predict_features(request, data, out)
+        with closing_rasters():
+            table, self.last_prediction = predict_features(request, data, out)
         return table if out is None else self.last_prediction
 
     def predict_raster(
@@ -167,7 +169,8 @@ class Model:
         """
         request, grid = self._request(locals()), GridOptions.of(locals())
         finish = FinishOptions.of(locals())
-        array, self.last_prediction = predict_raster(request, grid, finish, out)
+        with closing_rasters():
+            array, self.last_prediction = predict_raster(request, grid, finish, out)
         return array if out is None else self.last_prediction
 
     def save(self, path: FilePath, *, overwrite: bool = False) -> None:

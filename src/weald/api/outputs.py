@@ -6,16 +6,24 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from weald.data.rasters.handles import close_all
 from weald.errors import WealdError, WealdWarning
-from weald.files import check_outputs, claiming
+from weald.files import check_name, check_outputs, check_replaceable, claiming
 from weald.sources import split_source
 
 
 @contextmanager
 def writing_to(outputs: Sequence[Any], inputs: Iterable[Any], overwrite: bool) -> Iterator[None]:
     """Hold outputs for this run, unless they exist, are inputs or cannot be written."""
-    for output in outputs:
-        folder = next(each for each in split_source(output)[0].absolute().parents if each.exists())
+    paths = [split_source(output)[0] for output in outputs]
+    for output, path in zip(outputs, paths, strict=True):
+        check_name(path)
+        folder = next(filter(os.path.exists, path.absolute().parents), None)
+        if folder is None:
+            raise WealdError(
+                f"Cannot write {output}: there is no drive or share {path.drive}. Connect it, or "
+                "choose another folder."
+            )
         if not folder.is_dir():
             raise WealdError(f"Cannot write {output}: {folder} is a file. Choose another folder.")
         if not os.access(folder, os.W_OK):
@@ -26,6 +34,9 @@ def writing_to(outputs: Sequence[Any], inputs: Iterable[Any], overwrite: bool) -
         for output in outputs:
             claims.enter_context(claiming(output))
         check_outputs(outputs, inputs, overwrite)
+        if any(path.exists() for path in paths):
+            close_all()  # A GeoPackage that gains a layer may hold one of the rasters.
+        check_replaceable(paths)
         yield
 
 

@@ -1,7 +1,6 @@
 """Run a prediction to features or to a map, and write its files."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
@@ -10,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from weald.api.outputs import renaming_notes, warn, writing_to
 from weald.cluster.connection import connected
+from weald.data.rasters.handles import close_all
 from weald.errors import WealdError
+from weald.files import scratch_folder
 from weald.options.table import Extras, FinishOptions, GridOptions, InputOptions
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources, find_sources
@@ -79,6 +80,7 @@ def predict_features(
             with FeatureWriter(out) as writer:
                 for batch in batches:
                     writer.write(batch, prediction.xy)
+                close_all()
             notes, summary.files = writer.notes, [os.fspath(out)]
     warn([*renaming_notes(summary.renamed), *notes, *summary.cautions(), *summary.doubts(sources)])
     return table, summary
@@ -104,8 +106,8 @@ def predict_raster(
         from weald.api.arrays import read_map, require_xarray
 
         require_xarray()
-        with tempfile.TemporaryDirectory(prefix="weald-") as folder:
-            job = prediction.job(Path(folder, "map.tif"))
+        with scratch_folder() as folder:
+            job = prediction.job(folder / "map.tif")
             _write_map(request, job, fingerprint, summary)
             array = read_map(job.outputs)
     else:

@@ -12,7 +12,7 @@ from weald.data.frames import is_located
 from weald.data.writing import write_features
 from weald.diagnostics.result import TABLES
 from weald.errors import WealdError
-from weald.files import check_outputs, claiming, replacing
+from weald.files import check_outputs, check_replaceable, claiming, replacing
 from weald.prediction import trained_model
 from weald.training.pipeline import Training
 
@@ -37,7 +37,9 @@ class ResultsFolder:
 
     def check(self, inputs: list[Any], located: bool) -> None:
         """Refuse to replace results unasked, or inputs at all."""
-        check_outputs([*self._files, self.features(located)], inputs, self._overwrite)
+        outputs = [*self._files, self.features(located)]
+        check_outputs(outputs, inputs, self._overwrite)
+        check_replaceable(outputs)
 
     def write(self, training: Training, inputs: list[Any]) -> list[str]:
         """Write every file under a temporary name before any is replaced; return notes."""
@@ -62,6 +64,7 @@ class ResultsFolder:
             draft(self.report).write_text(report_html(found), encoding="utf-8")
             for path, table in tables.items():
                 write_features(table, draft(path))
+            check_replaceable(self._files)
             # Last, and in place, so that a GeoPackage keeps the layers that its user added.
             notes = write_features(training.features, self.features(located))
         return notes + _remove_leftovers(leftovers, inputs)
@@ -81,6 +84,7 @@ def _remove_leftovers(paths: list[Path], inputs: list[Any]) -> list[str]:
 def _is_needed(path: Path, inputs: list[Any]) -> bool:
     try:
         check_outputs([path], inputs, overwrite=True)
+        check_replaceable([path])
     except WealdError:
         return True
     if path.suffix != ".gpkg":

@@ -10,6 +10,7 @@ from weald.api.results_folder import ResultsFolder
 from weald.cluster.connection import connected
 from weald.cluster.growing import growing_on
 from weald.data.frames import is_located
+from weald.data.rasters.handles import closing_rasters
 from weald.engine.threads import resolve_threads
 from weald.gpu import engine_on
 from weald.options.table import (
@@ -137,7 +138,7 @@ def train(
     check_presence(target, variables, validation, forest, choosing)
     check_model(forest, has_cluster=client is not None)
     folder = None if out is None else ResultsFolder(Path(out).expanduser(), overwrite)
-    with nullcontext() if folder is None else folder.held(data):
+    with closing_rasters(), nullcontext() if folder is None else folder.held(data):
         inputs = open_inputs(data, str(target), reading, variables, validation)
         files = [
             data,

@@ -1,6 +1,5 @@
 """Workloads for `weald.train` and `Model`, on a made-up square kilometre."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 import weald
+from weald.files import scratch_folder
 from weald.options.table import Extras
 
 _CRS, _WEST, _SOUTH, _SIDE, _CELLS = "EPSG:32630", 500_000, 5_600_000, 1_000, 20
@@ -31,8 +31,7 @@ def _train_and_apply(cell_type: str, offset: float, target: str) -> None:
     plots = gpd.GeoDataFrame(fields, geometry=points, crs=_CRS)
     patches = plots.set_geometry(plots.buffer(40, 1))
     zones = plots.set_geometry(plots.buffer(_SIDE / 3, 1)).rename(columns={"cover": "zone"})
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         layers: dict[str, Any] = {
             "rasters": _write_raster(folder / "image.tif", random, cell_type, offset),
             "distances": {"plot": plots[:3], "edge": patches[:3].boundary, "patch": patches[3:6]},

@@ -18,7 +18,7 @@ from weald.data.rasters.reading import open_raster, small_cache
 from weald.data.rasters.writing import write_cog
 from weald.engine.threads import parallel_map
 from weald.errors import WealdError
-from weald.files import check_outputs, replacing, sidecars
+from weald.files import check_outputs, check_replaceable, replacing, sidecars
 from weald.spatial.census import MappedClass, take_census
 from weald.spatial.layers.raster import RasterLayer
 from weald.spatial.tiling import mosaic
@@ -178,3 +178,4 @@ def _assemble(
             with store.withdrawable() as withdraw:  # On a thread, so that Ctrl-C is heard.
                 parallel_map(copy, [draft], 1, cancel=withdraw)
             advance(1)
+        check_replaceable(Path(output.path) for output in job.outputs)

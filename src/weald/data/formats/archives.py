@@ -1,6 +1,7 @@
 """Zipped and compressed inputs. They are read from a copy, since unpacking verifies checksums."""
 
 import lzma
+import os
 import re
 import shutil
 import tempfile
@@ -13,18 +14,21 @@ from typing import TYPE_CHECKING
 
 from weald.data.text.content import UNPACKERS
 from weald.errors import WealdError
+from weald.files import scratch_folder
 
 if TYPE_CHECKING:
     from weald.data.formats.batches import Request
 
 ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 _NOT_DATA = re.compile(r"(?i)__MACOSX|(^|/)(\.|(readme|licen[cs]e)[^/]*\.txt$)|\.(zip|shz)$")
+_IS_WINDOWS = os.name == "nt"
+_UNFIT_FOR_WINDOWS = re.compile(r'[<>:"|?*\0-\x1f]|[. ]$')
 
 
 def members(path: Path) -> list[PurePath]:
     """The files in a zip that may hold data. A geodatabase's folder counts as one."""
     with zipfile.ZipFile(path) as archive:
-        files = [place_of(each) for each in archive.infolist() if not each.is_dir()]
+        files = list(map(place_of, files_in(archive)))
     found = {file.parent if file.parent.suffix.lower() == ".gdb" else file for file in files}
     return sorted(each for each in found if not _NOT_DATA.search(str(each)))
 
@@ -33,16 +37,15 @@ def members(path: Path) -> list[PurePath]:
 def extracted(request: "Request", wanted: list[PurePath]) -> Iterator[list[Path]]:
     """Copies of these members of a zip, each with its sidecars beside it."""
     stems = {member.with_suffix("") for member in wanted}
-    with tempfile.TemporaryDirectory(prefix="weald-") as folder:
+    with scratch_folder() as folder:
         with zipfile.ZipFile(request.path) as archive:
             files = [
                 each
-                for each in archive.infolist()
-                if not each.is_dir()
-                and (place_of(each).parent in wanted or place_of(each).with_suffix("") in stems)
+                for each in files_in(archive)
+                if place_of(each).parent in wanted or place_of(each).with_suffix("") in stems
             ]
-            unpack(archive, files, Path(folder), request.file)
-        yield [Path(folder, member) for member in wanted]
+            unpack(archive, files, folder, request.file)
+        yield [folder / member for member in wanted]
 
 
 def unpack(
@@ -53,6 +56,8 @@ def unpack(
             f"There is no room to unpack {label} in {tempfile.gettempdir()}. "
             "Unzip it elsewhere, and name the file to read."
         )
+    for each in files:
+        each.filename = str(place_of(each))
     try:
         archive.extractall(folder, files)
     except RuntimeError as error:  # A password, or a method that Python lacks.
@@ -62,13 +67,19 @@ def unpack(
 @contextmanager
 def decompressed(request: "Request") -> Iterator[Path]:
     opener = UNPACKERS[request.path.suffix.lower()]
-    with tempfile.TemporaryDirectory(prefix="weald-") as folder:
-        path = Path(folder, request.path.stem)
+    with scratch_folder() as folder:
+        path = folder / request.path.stem
         with opener(request.path) as packed, path.open("wb") as copy:
             shutil.copyfileobj(packed, copy)
         yield path
 
 
+def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Windows PowerShell's zips separate folders with backslashes."""
+    return [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
+
+
 def place_of(member: zipfile.ZipInfo) -> PurePath:
-    """Where `zipfile` puts a member, which is never outside its folder."""
-    return PurePosixPath(*(part for part in member.filename.split("/") if part != ".."))
+    """Where a member is unpacked, which is never outside its folder."""
+    parts = [part for part in re.split(r"[/\\]", member.filename) if part not in (".", "..")]
+    return PurePosixPath(*(_UNFIT_FOR_WINDOWS.sub("_", p) if _IS_WINDOWS else p for p in parts))

@@ -1,17 +1,19 @@
 """What GDAL and pyogrio must be told before they are handed a file."""
 
+import os
 import re
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 import pyogrio
 from pyogrio.util import vsi_path
 
 from weald.errors import WealdError
+from weald.files import scratch_folder
 
 _READING = {
     # A file can point at a URL, as its CRS for one. With a proxy of no known kind, nothing is sent.
@@ -51,7 +53,8 @@ def refuse_pointers(path: Path, source: str) -> None:
 
 
 def _definitions(database: Path) -> str:
-    address = f"{database.as_uri()}?immutable=1"
+    # `as_uri` would make a host of the server in \\server\share, which SQLite refuses.
+    address = f"file:{quote(os.fsencode(database))}?immutable=1"
     # Where this fails, GDAL will say what is wrong.
     with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
         return "\n".join(
@@ -75,10 +78,10 @@ def readable_path(path: Path) -> Iterator[Path]:
     """As `gdal_path`. GML is read from a copy, as GDAL would leave a .gfs file beside it."""
     with ExitStack() as stack:
         if path.suffix.lower() in (".gml", ".xml"):
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="weald-"))
+            folder = stack.enter_context(scratch_folder())
             for file in filter(Path.exists, map(path.with_suffix, (path.suffix, ".xsd", ".gfs"))):
                 shutil.copy2(file, folder)
-            path = Path(folder, path.name)
+            path = folder / path.name
         yield stack.enter_context(gdal_path(path))
 
 
@@ -90,7 +93,9 @@ def gdal_path(path: Path) -> Iterator[Path]:
         return
     if "!" in path.name or ";" in path.name:
         raise WealdError(f"The name of a vector file cannot hold ! or ;. Rename {path.name}.")
-    with tempfile.TemporaryDirectory() as folder:
-        link = Path(folder, "folder")
+    if os.name == "nt":  # Making a link takes a privilege. Only a share's paths come here.
+        raise WealdError(f"The folder of a vector file cannot hold ! or ;. Rename {path.parent}.")
+    with scratch_folder() as folder:
+        link = folder / "folder"
         link.symlink_to(path.parent)
         yield link / path.name

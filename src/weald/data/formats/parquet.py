@@ -98,7 +98,7 @@ def _parts(request: Request) -> list[Path]:
     paths = [p for p in files if p.is_file() and not re.search("(^|/)[._]", _within(p, request))]
     if not paths:
         raise WealdError(f"{request.file} is a folder without Parquet parts. Name a file in it.")
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path.as_posix()))
 
 
 def write(output: Output, path: Path) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import sqlite3
-import tempfile
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -26,7 +25,7 @@ from weald.data.formats.gdal import gdal_path
 from weald.data.formats.plain_values import as_text, is_text
 from weald.data.text.tables import unused_name
 from weald.errors import WealdError
-from weald.files import sidecars
+from weald.files import open_elsewhere, scratch_folder, sidecars
 
 _SHAPEFILE = "ESRI Shapefile"
 _DRIVERS = {
@@ -117,7 +116,7 @@ def copy_geopackage(existing: Path, draft: Path) -> None:
         ) from error
     # Its journal would be replayed onto the new file.
     if Path(f"{existing.resolve()}-wal").exists():
-        raise WealdError(f"{existing} is open in another program. Close it there, and try again.")
+        raise open_elsewhere(existing)
 
 
 def _noting_failure(batches: Iterator[Any], failures: list[BaseException]) -> Iterator[Any]:
@@ -238,8 +237,8 @@ def _stored_crs(driver: str, suffix: str, output: Output) -> Any:
 
 
 def _as_read_back(crs: Any, driver: str, suffix: str) -> str | None:
-    with tempfile.TemporaryDirectory(prefix="weald-") as folder:
-        probe = str(Path(folder, f"probe{suffix}"))
+    with scratch_folder() as folder:
+        probe = str(folder / f"probe{suffix}")
         options = {"driver": driver, "geometry_type": "Point", "crs": _crs_text(crs)}
         with warnings.catch_warnings(action="ignore"):
             empty = pa.table({"geom": pa.array([], pa.binary())})

@@ -36,20 +36,42 @@ class Handles:
             while dataset is None:
                 dataset = (handle := idle.pop()).dataset
         if dataset is None:
-            _make_room()
+            _keep_at_most(min(_MOST_OPEN, _allowed_files() // 4) - 1)
             handle = _Handle(dataset := open_another())
             _opened.append(weakref.ref(handle))
-        yield dataset
+        try:
+            yield dataset
+        except BaseException:
+            dataset.close()  # The traceback would keep it open.
+            raise
         idle.append(handle)
 
     def close(self) -> None:
         self._idle.clear()
 
 
-def _make_room() -> None:
-    while len(_opened) >= min(_MOST_OPEN, _allowed_files() // 4):
-        if oldest := _opened.popleft()():
-            oldest.dataset = None
+def close_all() -> None:
+    """Close the files of every pool, as Windows lets nobody replace one that is open.
+
+    One that is being read closes afterwards, and any is opened again when it is needed.
+    """
+    _keep_at_most(0)
+
+
+@contextmanager
+def closing_rasters() -> Iterator[None]:
+    """For a whole run, whose results, errors or garbage may go on referring to its rasters."""
+    try:
+        yield
+    finally:
+        close_all()
+
+
+def _keep_at_most(count: int) -> None:
+    with suppress(IndexError):  # Another thread may take the last.
+        while len(_opened) > count:
+            if oldest := _opened.popleft()():
+                oldest.dataset = None
 
 
 def _allowed_files() -> int:

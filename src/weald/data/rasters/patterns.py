@@ -156,11 +156,11 @@ class Archive:
             return self._folder
 
     def _listing(self) -> dict[PurePath, str]:
-        from weald.data.formats.archives import ERRORS, place_of
+        from weald.data.formats.archives import ERRORS, files_in, place_of
 
         try:
             with zipfile.ZipFile(self.path) as archive:
-                files = [each for each in archive.infolist() if not each.is_dir()]
+                files = files_in(archive)
         except ERRORS as error:
             raise self._damaged(error) from error
         return {PurePath(place_of(each)): each.filename for each in files}

@@ -56,7 +56,9 @@ def _unpacked(path: Path) -> Content:
         except (EOFError, lzma.LZMAError) as error:
             raise OSError(str(error)) from error
     with path.open("rb") as file:
-        return _mapped(file)
+        # On Windows a mapped file cannot be saved again, for as long as a traceback refers to it.
+        size = os.fstat(file.fileno()).st_size
+        return file.read(size) if size <= _MOST_RESIDENT else _mapped(file)
 
 
 def spooled(pieces: Iterable[bytes]) -> Content:

@@ -8,7 +8,6 @@ import hashlib
 import os
 import pickle
 import stat
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -24,7 +23,7 @@ from numba.misc.appdirs import user_cache_dir
 from weald.engine.jit import fingerprints
 from weald.engine.jit.target import INSTRUCTION_SET
 from weald.errors import WealdError
-from weald.files import replacing
+from weald.files import replacing, scratch_folder
 from weald.version import __version__
 
 _PACKAGE = Path(__file__).parents[2]
@@ -99,7 +98,7 @@ def _cache_folders() -> tuple[list[Path], Path | None]:
             folder.mkdir(0o755, parents=True, exist_ok=True)
             if _is_trusted(folder, folder.lstat()):
                 readable.append(folder)
-                with tempfile.TemporaryFile(dir=folder):
+                with scratch_folder(folder):
                     return readable, folder
     return readable, None
 

@@ -12,7 +12,7 @@ from weald.counts import Counts
 from weald.data.rasters.raster import Window
 from weald.data.rasters.writing import write_cog, write_vrt
 from weald.errors import WealdError
-from weald.files import replacing
+from weald.files import check_replaceable, replacing, scratch_folder
 from weald.progress import Advance
 from weald.spatial.tiling.job import MapJob, windows_between
 from weald.spatial.tiling.store import TileResult, TileStore, checksum
@@ -45,6 +45,7 @@ def check_folder(path: str | os.PathLike[str], inputs: Sequence[Path], overwrite
             f"The tiles of {path} would replace {folder}, which holds an input or other files "
             "than tiles. Choose another name."
         )
+    check_replaceable(folder.iterdir())
 
 
 def granule_windows(job: MapJob) -> list[Window]:
@@ -75,13 +76,13 @@ class MosaicJob:
                 f"A worker cannot see {self.store.folder.parent}. Workers write the tiles of a VRT "
                 "themselves, so put it on storage that they share, under the same path."
             )
-        with tempfile.TemporaryDirectory(dir=self.store.folder, ignore_cleanup_errors=True) as name:
-            scratch = TileStore(Path(name, "granule"), "")
+        with scratch_folder(self.store.folder) as folder:
+            scratch = TileStore(folder / "granule", "")
             scratch.folder.mkdir()
             counts, filled = self._run_tiles(window, scratch, advance)
             grid, checksums = self.job.grid.cropped(window), []
             for index, style in enumerate(self.job.outputs if filled else ()):
-                draft = Path(name, f"{index}.tif")
+                draft = folder / f"{index}.tif"
                 write_cog(scratch.write_vrt(index, style, grid, filled), draft, style, threads=1)
                 checksums.append(checksum(draft))
                 draft.replace(self.store.image(window, index))
@@ -117,6 +118,8 @@ def make_granule(job: MapJob, granule: Window, tile: Path) -> None:
 
 def publish(job: MapJob, granules: list[Window], store: TileStore, images: list[int | str]) -> None:
     """Move the finished granules out of the store, and write each output's VRT over them."""
+    for output in job.outputs:
+        check_replaceable([Path(output.path), *granule_folder(output.path).glob("*")])
     grid = job.grid
     names = {granule: f"{granule.row}-{granule.column}.tif" for granule in granules}
     for index, output in zip(images, job.outputs, strict=True):
