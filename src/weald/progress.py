@@ -9,6 +9,10 @@ Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 _listeners: list[Listener] = []
 
 
+class Cancelled(KeyboardInterrupt):
+    """The listener has called the run off."""
+
+
 def step(label: str, total: int | None = None) -> AbstractContextManager[Advance]:
     """Open a step of `total` units. Any thread may call the result with the units it finished."""
     return _listeners[-1](label, total) if _listeners else nullcontext(lambda done: None)

@@ -1,5 +1,6 @@
 """Results go to standard output; progress, warnings and mistakes to standard error."""
 
+import os
 import signal
 import threading
 import warnings
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from weald.cli.events import EVENTS_VARIABLE, Events
 from weald.errors import WealdError, WealdWarning
 
 if TYPE_CHECKING:
@@ -24,26 +26,31 @@ def reporting() -> Iterator[None]:
     from weald.report.terminal import literal, make_console
 
     console = make_console(stderr=True)
+    program = Events() if os.environ.get(EVENTS_VARIABLE) else None
+    progress = program.sending() if program else showing_progress(console)
 
-    def say(label: str, message: object, style: str) -> None:
-        text = message.text if isinstance(message, WealdError | WealdWarning) else message
-        console.print(literal(label, style) + literal(f" {text}"), soft_wrap=True)
+    def say(kind: str, message: object, style: str) -> None:
+        text = message.text if isinstance(message, WealdError | WealdWarning) else str(message)
+        if program:
+            program.say(kind, text)
+        else:
+            console.print(literal(f"{kind.title()}:", style) + literal(f" {text}"), soft_wrap=True)
 
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-        say("Warning:", message, "bold yellow")
+        say("warning", message, "bold yellow")
 
     try:
-        with warnings.catch_warnings(), showing_progress(console), _terminating_cleanly():
+        with warnings.catch_warnings(), progress, _terminating_cleanly():
             warnings.simplefilter("default", WealdWarning)
             warnings.showwarning = show_warning
             yield
     except BrokenPipeError:
         raise
     except (WealdError, OSError) as error:
-        say("Error:", error, "bold red")
+        say("error", error, "bold red")
         raise typer.Exit(USERS_MISTAKE) from None
     except MemoryError:
-        say("Error:", "Memory ran out. Use fewer rows, --trees or --threads.", "bold red")
+        say("error", "Memory ran out. Use fewer rows, --trees or --threads.", "bold red")
         raise typer.Exit(USERS_MISTAKE) from None
 
 

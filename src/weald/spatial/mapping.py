@@ -111,7 +111,7 @@ def _parts(path: Path) -> list[Path]:
 
 @contextmanager
 def _tidying(store: TileStore, path: Path, resumable: bool) -> Iterator[None]:
-    """Keep the tiles after Ctrl-C, or after an error that would cost much work, and only then."""
+    """Keep the tiles after Ctrl-C. After an error or a cancelled run, only if they cost much."""
     started, had_tiles, keep = time.monotonic(), store.folder.exists(), False
     try:
         store.discard_outdated()
@@ -119,7 +119,7 @@ def _tidying(store: TileStore, path: Path, resumable: bool) -> Iterator[None]:
         yield
     except BaseException as error:
         costly = had_tiles or time.monotonic() - started > _SECONDS_WORTH_KEEPING
-        keep = resumable and (costly or not isinstance(error, Exception))
+        keep = resumable and (costly or not isinstance(error, Exception | progress.Cancelled))
         if isinstance(error, OSError):
             raise WealdError(
                 f"Cannot write {path}: {error.strerror or error}. Check that the disk has "
