@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-bounds test-stalls test-windows test-arm wheel test-wheel lint format bench
+.PHONY: demo test test-bounds test-stalls test-windows test-arm test-qgis plugin wheel test-wheel lint format bench
 
 demo: .venv/.has-weald
 	$(BIN)/weald demo --out weald-demo --overwrite
@@ -23,6 +23,13 @@ test-stalls: .venv/.has-dev
 # Under Wine and QEMU. They need Debian, root and micromamba, and pass ARGS to pytest.
 test-windows test-arm:
 	.ci/$@ $(ARGS)
+
+plugin: .venv/.has-weald
+	$(BIN)/python plugin/build.py dist
+
+# The plug-in in two releases of QGIS. It too needs Debian, root and micromamba.
+test-qgis: .venv/.has-weald
+	.ci/$@ .venv $(ARGS)
 
 wheel: .venv/.has-dev
 	$(BIN)/python .ci/build-wheel dist

@@ -1,4 +1,4 @@
-# What test-windows and test-arm share. They need Debian, root and micromamba.
+# What test-windows, test-arm and test-qgis share. They need Debian, root and micromamba.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD python_version=3.12

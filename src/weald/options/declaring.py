@@ -32,6 +32,8 @@ class Option:
     """The default for boosted trees, where they have their own."""
     model: str
     """The kind of model that alone has the option."""
+    title: str
+    """Of a common option, in a dialog. Those without one are under Advanced."""
 
     @property
     def has_one_default(self) -> bool:
@@ -80,6 +82,7 @@ def option(
     by_task: Mapping[str, Any] | None = None,
     boosted: Any = None,
     model: str = "",
+    title: str = "",
 ) -> Any:
     """Declare a field of an `Options` class. `usage` is as in "--flag|--alias METAVAR"."""
     spellings, _, metavar = usage.partition(" ")
@@ -87,7 +90,7 @@ def option(
     keyword = keyword or "".join(flags[:1]).removeprefix("--").replace("-", "_")
     takes = (SWITCH,) if isinstance(default, bool) else takes
     scope = commands, by_task or {}, boosted, model
-    declared = Option(default, takes, flags, metavar, help, keyword, parameter, *scope)
+    declared = Option(default, takes, flags, metavar, help, keyword, parameter, *scope, title)
     AS_KEYWORD.update(dict.fromkeys(flags, declared.as_keyword))
     return _field(declared)
 

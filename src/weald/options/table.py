@@ -41,6 +41,7 @@ class InputOptions(Options):
         _LAYERS,
         keyword="rasters",
         help="A file, glob, folder, zip or URL. Each band is a variable.",
+        title="Rasters",
     )
     distances: Mapping[str, Any] = option(
         {},
@@ -48,6 +49,7 @@ class InputOptions(Options):
         _LAYERS,
         keyword="distances",
         help="Metres to a layer's nearest feature.",
+        title="Layers to measure the distance to",
     )
     overlays: Mapping[str, Any] = option(
         {},
@@ -110,6 +112,7 @@ class VariableOptions(Options):
         _NAMES,
         keyword="fields",
         help="A column to use. Default: all, if no layer is.",
+        title="Fields to learn from",
     )
     all_fields: bool = option(False, "--all-fields", help="Use the columns as well as the layers.")
     derive: Mapping[str, str] = option(
@@ -125,13 +128,19 @@ class VariableOptions(Options):
         (), "--exclude NAME", _NAMES, help="A variable or layer to leave out of the forest."
     )
     categorical: tuple[str, ...] = option(
-        (), "--categorical|--categorical-features NAME", _NAMES, help="Its numbers are codes."
+        (),
+        "--categorical|--categorical-features NAME",
+        _NAMES,
+        help="Its numbers are codes.",
+        title="Variables whose numbers are codes",
     )
     numeric: tuple[str, ...] = option(
         (), "--numeric NAME", _NAMES, help="Its numbers are amounts, though declared as codes."
     )
     weight: str | None = option(None, "--weight COLUMN", help="The weight of each row.")
-    task: str | None = option(None, "--task", Choice(*CRITERIA), help="Default: by the target.")
+    task: str | None = option(
+        None, "--task", Choice(*CRITERIA), help="Default: by the target.", title="Task"
+    )
     polygons: str | None = option(
         None,
         "--polygons",
@@ -149,7 +158,10 @@ class VariableOptions(Options):
         "skip", "--nodata", Choice("skip", "learn"), help="What to do at raster gaps."
     )
     presence: bool = option(
-        False, "--presence", help="No target: the rows are places where something was found."
+        False,
+        "--presence",
+        help="No target: the rows are places where something was found.",
+        title="Presences only, with no target",
     )
     background: Any = option(
         None,
@@ -177,6 +189,7 @@ class Settings(Options):
         parameter="n_estimators",
         boosted=3000,
         help="If boosted, the most rounds: it stops when more do not help.",
+        title="Trees",
     )
     learning_rate: float = option(0.05, "--learning-rate R", Amount(0, 1, "right"), model="boosted")
     transform: str | None = option(
@@ -400,11 +413,17 @@ class ValidationOptions(Options):
 class Extras(Options):
     """What is written beside the prediction."""
 
-    probabilities: bool = option(False, "--probabilities", help="Each class's probability.")
+    probabilities: bool = option(
+        False,
+        "--probabilities",
+        help="Each class's probability.",
+        title="Probability of each class",
+    )
     interval: bool = option(
         False,
         "--interval|--quantiles",
         help="A 90% interval. Give it to train too: stores the responses.",
+        title="90% interval of a number",
     )
     applicability: bool = option(
         False,
@@ -461,7 +480,10 @@ class GridOptions(Options):
         None, "--cell-size SIZE", _POSITIVE, help="In the units of the grid's CRS."
     )
     mask: Any = option(
-        None, "--mask PATH", help="Predict only inside these polygons, or this raster's data."
+        None,
+        "--mask PATH",
+        help="Predict only inside these polygons, or this raster's data.",
+        title="Only inside",
     )
 
 
@@ -470,10 +492,18 @@ class FinishOptions(Options):
     """How a map is rid of speckle."""
 
     smooth: int = option(
-        1, "--smooth N", Whole(1), help="Average over N x N cells: probabilities, or numbers."
+        1,
+        "--smooth N",
+        Whole(1),
+        help="Average over N x N cells: probabilities, or numbers.",
+        title="Smooth over N x N cells",
     )
     min_cells: int = option(
-        1, "--min-cells N", Whole(1), help="Smaller patches join their largest neighbour."
+        1,
+        "--min-cells N",
+        Whole(1),
+        help="Smaller patches join their largest neighbour.",
+        title="Fewest cells in a patch",
     )
 
     def __post_init__(self) -> None:
@@ -504,7 +534,9 @@ class RunOptions(Options):
     client: Any = option(
         None, "--scheduler ADDRESS", keyword="client", help="Compute on the Dask cluster there."
     )
-    overwrite: bool = option(False, "--overwrite", help="Replace existing outputs.")
+    overwrite: bool = option(
+        False, "--overwrite", help="Replace existing outputs.", title="Replace earlier outputs"
+    )
     verbose: bool = option(False, "--verbose", commands=("train",), help="Print every table.")
 
 
@@ -512,9 +544,15 @@ class RunOptions(Options):
 class SampleOptions(Options):
     """How many points to draw from a map."""
 
-    per_class: int | None = option(None, "--per-class N", Whole(1), help="Points in each class.")
+    per_class: int | None = option(
+        None, "--per-class N", Whole(1), help="Points in each class.", title="Points in each class"
+    )
     total: int | None = option(
-        None, "--total N", Whole(1), help="Points in all: by area, with a floor for rare classes."
+        None,
+        "--total N",
+        Whole(1),
+        help="Points in all: by area, with a floor for rare classes.",
+        title="Or points in all",
     )
     seed: int = same_as(Settings, "seed")
     task: str | None = same_as(VariableOptions, "task", help="Default: by the map's values.")

@@ -1,0 +1,124 @@
+"""An analyst's way from polygons to an assessed map."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from desktop import CLASSES, Dialog, add, called, cells, legend, picture, wait_for
+from processing.core.ProcessingResults import resultsList
+from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.gui import QgsCollapsibleGroupBox
+from qgis.PyQt.QtWidgets import QProgressBar
+from qgis.utils import iface
+
+AWKWARD = """-Été "2000" l'<b>ouest</b> $(x) & 100%"""
+
+
+def test_the_runner_makes_the_commands_map(data, by_command, tmp_path):
+    def qgis_process(*words):
+        subprocess.run([os.environ["CHECK_RUNNER"], *words], check=True)
+
+    polygons, bands = data / "landsat96_polygons.shp", data / "landsat_multiband.tif"
+    train = [f"--DATA={polygons}", "--TARGET=label", f"--RASTER={bands}", f"--OUT={tmp_path}"]
+    qgis_process("plugins", "enable", "weald_qgis")
+    qgis_process("run", "weald:train", *train)
+    qgis_process("run", "weald:map", f"--MODEL={tmp_path}/model.weald", f"--OUT={tmp_path}/m.tif")
+    assert cells(tmp_path / "m.tif") == cells(by_command / "cover.tif")
+
+
+def test_from_polygons_to_an_assessed_map(data, by_command, bands, polygons):
+    bands.setName(AWKWARD)
+    polygons.setName(f"Parcelles {AWKWARD}")
+    train = Dialog("train", DATA=polygons.id(), TARGET="label", RASTER=[bands.id()])
+    picture(train.window, "train")
+    trained = train.run()
+    picture(train.window, "train-log")
+    assert f"{AWKWARD}_2" in train.log
+    assert "Drawn polygons are no random sample" in train.log
+    found = json.loads(Path(trained["OUT"], "diagnostics.json").read_bytes())
+    assert found["variables"] == [f"{AWKWARD}_{band}" for band in range(1, 6)]
+    assert resultsList.getResults()[-1].filename == trained["REPORT"]
+    assert [each.label() for each in called("Trained features").renderer().categories()] == CLASSES
+
+    mapping = Dialog("map", PROBABILITIES=True)  # It offers the latest model.
+    picture(mapping.window, "map")
+    mapped = mapping.run()
+    picture(mapping.window, "map-log")
+    assert "33,209 of 216,627 cells were skipped" in mapping.log
+    assert cells(mapped["OUT"]) == cells(by_command / "cover.tif")
+    assert legend(called("Map")) == CLASSES
+    assert called("Map (probabilities)").renderer().type() == "singlebandpseudocolor"
+    wait_for(lambda: called("Map (probabilities)") not in iface.mapCanvas().layers(), 5)
+    iface.mapCanvas().zoomToFullExtent()
+    wait_for(lambda: not iface.mapCanvas().isDrawing())
+    picture(iface.mainWindow(), "loaded-map")
+
+    sample = Dialog("sample", MAP=called("Map").id(), PER_CLASS=20)
+    picture(sample.window, "sample")
+    drawn = QgsVectorLayer(sample.run()["OUT"])
+    assert sorted(each["MAP_CLASS"] for each in drawn.getFeatures()) == sorted(CLASSES * 20)
+
+    points = add(QgsVectorLayer(str(data / "landsat96_points.shp"), "points"))
+    assess = Dialog("assess", MAP=called("Map").id(), REFERENCE=points.id(), TARGET="label")
+    picture(assess.window, "assess")
+    assessed = assess.run()
+    found = json.loads(Path(assessed["OUT"], "assessment.json").read_bytes())
+    assert found["accuracy"] == pytest.approx(0.54, abs=0.03)
+    assert resultsList.getResults()[-1].filename == assessed["REPORT"]
+
+    predict = Dialog("predict", DATA=points.id())
+    picture(predict.window, "predict")
+    assert QgsVectorLayer(predict.run()["OUT"]).featureCount() == 1000
+
+
+def test_numbers_are_loaded_in_colour(data, bands):
+    points = add(QgsVectorLayer(str(data / "landsat96_points.shp"), "points"))
+    values = {"TARGET": "b7", "RASTER": [bands.id()], "INTERVAL": True, "TREES": 10}
+    train = Dialog("train", DATA=points.id(), LEAF_SIZE="5", **values)
+    for box in train.window.findChildren(QgsCollapsibleGroupBox):
+        box.setCollapsed(False)
+    train.window.resize(1000, 5200)
+    picture(train.window, "train-advanced")
+    train.run()
+    assert "--trees=10 --leaf-size=5 --interval\n" in train.log
+    assert len(called("Trained features").renderer().ranges()) == 5
+    Dialog("map", INTERVAL=True).run()
+    for name in ("Map", "Map (p05)", "Map (p95)"):
+        renderer = called(name).renderer()
+        assert 0 < renderer.classificationMin() < renderer.classificationMax() < 256
+    wait_for(lambda: not iface.mapCanvas().isDrawing())
+    picture(iface.mainWindow(), "loaded-numbers")
+
+
+@pytest.mark.parametrize("name", ["by hand.tif", "by hand.2.vrt"])
+def test_a_class_map_opens_with_just_its_classes(weald, by_command, tmp_path, name):
+    weald("map", by_command / "model.weald", "--explain", "--out", tmp_path / name)
+    assert legend(QgsRasterLayer(str(tmp_path / name))) == CLASSES
+    (drivers,) = tmp_path.glob(f"*_driver{Path(name).suffix}")
+    assert legend(QgsRasterLayer(str(drivers))) == [f"landsat_multiband_{n}" for n in range(1, 6)]
+
+
+def test_a_mistake_gets_wealds_own_message(by_command):
+    dialog = Dialog("map", MODEL=str(by_command / "model.weald"), SMOOTH=4)
+    assert not dialog.run()
+    picture(dialog.window, "mistake")
+    assert "--smooth takes an odd number" in dialog.log
+    assert "Traceback" not in dialog.log
+    assert not QgsProject.instance().mapLayers()
+
+
+def test_cancelling_leaves_no_file_and_no_process(by_command, tmp_path):
+    values = {"MODEL": str(by_command / "model.weald"), "OUT": str(tmp_path / "fine.tif")}
+    dialog = Dialog("map", CELL_SIZE="1", **values)
+    dialog.start()
+    bar = dialog.window.findChild(QProgressBar, "progressBar")
+    wait_for(lambda: 2 <= bar.value() < 100)
+    picture(dialog.window, "progress")
+    assert list(tmp_path.iterdir())
+    dialog.window.cancelButton().click()
+    wait_for(dialog.window.runButton().isEnabled, 10)
+    assert not list(tmp_path.iterdir())
+    assert subprocess.run(["pgrep", "-f", str(tmp_path)]).returncode == 1
+    assert not QgsProject.instance().mapLayers()

@@ -1,0 +1,143 @@
+"""One of weald's commands as a Processing algorithm."""
+
+from __future__ import annotations
+
+import html
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from qgis import core
+
+from .arguments import Arguments
+from .description import Command, Refusal
+from .layers import Layers
+from .log import show
+from .parameters import parameter_for
+from .running import find_program, run
+from .settings import LATEST_MODEL, environment
+from .spelling import absolute
+from .styles import load_styled
+
+_ABOUT_LAYERS = {
+    "train": "Each layer gives variables under its name. With no layer or field, all fields do.",
+    "predict": "The model finds its own layers. One that you give replaces that of the same name.",
+}
+_ABOUT_LAYERS["map"] = _ABOUT_LAYERS["predict"]
+
+
+class Algorithm(core.QgsProcessingAlgorithm):
+    def __init__(self, command: Command, version: str) -> None:
+        super().__init__()
+        self._command, self._version = command, version
+        self._out = next(each.kind for each in command.inputs if each.flag == "--out")
+
+    def createInstance(self) -> Algorithm:
+        return Algorithm(self._command, self._version)
+
+    def name(self) -> str:
+        return self._command.name
+
+    def displayName(self) -> str:
+        return self._command.name.capitalize()
+
+    def shortDescription(self) -> str:
+        return self._command.help
+
+    def shortHelpString(self) -> str:
+        helped = [one for one in self._command.inputs if one.help and "_TEXT" not in one.name]
+        helped.sort(key=lambda one: one.is_advanced)
+        lines = [self._command.help, _ABOUT_LAYERS.get(self.name(), "")]
+        lines = [html.escape(line) for line in lines if line]
+        return "\n".join(lines + [f"<b>{one.flag}</b> {html.escape(one.help)}" for one in helped])
+
+    def initAlgorithm(self, config: Any = None) -> None:
+        inputs = self._command.inputs
+        features = next((each.name for each in inputs if each.kind == "features"), "")
+        for each in sorted(inputs, key=lambda each: each.flag == "--out"):
+            parameter = parameter_for(each, features)
+            if each.kind == "model":
+                parameter.setGuiDefaultValueOverride(core.QgsSettings().value(LATEST_MODEL))
+            self.addParameter(parameter)
+        if self._out == "folder_out":
+            self.addOutput(core.QgsProcessingOutputHtml("REPORT", "Report"))
+        if self.name() == "train":
+            self.addOutput(core.QgsProcessingOutputFile("MODEL_FILE", "Model"))
+            self.addOutput(core.QgsProcessingOutputVectorLayer("TRAINED", "Trained features"))
+
+    def processAlgorithm(self, values: dict[str, Any], context: Any, feedback: Any) -> dict:
+        is_folder = self._out == "folder_out"
+        read = self.parameterAsFileOutput if is_folder else self.parameterAsOutputLayer
+        out = Path(absolute(read(values, "OUT", context)))
+        try:
+            self._run(out, values, context, feedback)
+        except (Refusal, OSError) as error:
+            context.setLayersToLoadOnCompletion({})
+            raise core.QgsProcessingException(str(error)) from None
+        if feedback.isCanceled():
+            context.setLayersToLoadOnCompletion({})
+            return {}
+        results = {"OUT": str(out)}
+        if is_folder:
+            results["REPORT"] = str(out / "report.html")
+        if self.name() == "train":
+            results.update(_trained(out, context))
+        if not is_folder:
+            results["OUT"] = _layer_in(out)
+            self._load(out, values, context)
+        return results
+
+    def _load(self, out: Path, values: dict[str, Any], context: Any) -> None:
+        """Load the output and its extras, if the user asked for it."""
+        pending = context.layersToLoadOnCompletion()
+        asked = [source for source in pending if Path(absolute(source)) == out]
+        for source in asked:
+            details = pending.pop(source)
+            context.setLayersToLoadOnCompletion(pending)
+            load_styled(_layer_in(out), details.name, context)
+            for name, path in self._extras(out, values, context).items():
+                load_styled(str(path), f"{details.name} ({name})", context, is_shown=False)
+
+    def _extras(self, out: Path, values: dict[str, Any], context: Any) -> dict[str, Path]:
+        return {
+            ending[1:]: out.with_name(out.stem + ending + out.suffix)
+            for ending, switch in self._command.extras.items()
+            if self.parameterAsBoolean(values, switch, context)
+        }
+
+    def _run(self, out: Path, values: dict[str, Any], context: Any, feedback: Any) -> None:
+        program = find_program(environment())
+        earlier = _stamp(out / "model.weald")
+        with tempfile.TemporaryDirectory(dir=core.QgsProcessingUtils.tempFolder()) as scratch:
+            keep_in = out if self.name() == "train" else None
+            layers = Layers(context, feedback, Path(scratch), keep_in)
+            try:
+                words = Arguments(self, values, context, layers).words(self._command, str(out))
+                extras = self._extras(out, values, context).values()
+                layers.protect([out / "trained.gpkg"] if keep_in else [out, *extras])
+                if not feedback.isCanceled():
+                    feedback.pushCommandInfo(shlex.join(["weald", *words]))
+                    show(run(program, words, feedback.isCanceled), feedback, self._version)
+            finally:
+                if layers.kept and _stamp(out / "model.weald") == earlier:  # No model needs them.
+                    shutil.rmtree(layers.kept, ignore_errors=True)
+
+
+def _trained(folder: Path, context: Any) -> dict[str, str]:
+    core.QgsSettings().setValue(LATEST_MODEL, str(folder / "model.weald"))
+    # An earlier run's features may have been left, in the other format.
+    features = max(folder / "trained.gpkg", folder / "trained.parquet", key=_stamp)
+    if features.suffix == ".gpkg":  # Not every QGIS reads Parquet.
+        load_styled(_layer_in(features), "Trained features", context)
+    return {"MODEL_FILE": str(folder / "model.weald"), "TRAINED": _layer_in(features)}
+
+
+def _layer_in(path: Path) -> str:
+    """weald adds a layer to a GeoPackage, which may have others."""
+    return f"{path}|layername={path.stem}" if path.suffix.lower() == ".gpkg" else str(path)
+
+
+def _stamp(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.is_file() else 0

@@ -1,0 +1,49 @@
+"""Show a run in the dialog: its progress, and weald's own words."""
+
+from __future__ import annotations
+
+import re
+from itertools import groupby
+from typing import Any, Iterable
+
+from .description import Refusal
+
+
+def show(events: Iterable[dict[str, Any]], feedback: Any, version: str) -> None:
+    """Raise weald's message if the run fails. `version` is the one that the dialogs follow."""
+    printed: list[str] = []
+    asides: list[str] = []
+    labels: set[str] = set()
+    error = ""
+    for event in events:
+        if event.get("version", version) != version:
+            feedback.pushWarning(
+                f"This plug-in is for weald {version}, and the environment has "
+                f"{event['version']}. Install the two from one release."
+            )
+        if "steps" in event:
+            _show_steps(event["steps"], labels, feedback)
+        if "warning" in event:
+            feedback.pushWarning(event["warning"])
+        printed += [event["printed"]] if "printed" in event else []
+        asides += [event["aside"]] if "aside" in event else []
+        error = event.get("error", error)
+    if feedback.isCanceled():
+        return
+    for is_finding, lines in groupby([*asides, *printed], lambda line: line.startswith("! ")):
+        if text := "\n".join(lines).strip("\n"):
+            # The log is HTML, which would close the gaps between a table's columns.
+            text = re.sub(" {2,}", lambda gap: "\N{NO-BREAK SPACE}" * len(gap[0]), text)
+            (feedback.pushWarning if is_finding else feedback.pushConsoleInfo)(text)
+    if event["status"]:
+        raise Refusal(error or f"weald stopped with status {event['status']}. The log says why.")
+
+
+def _show_steps(steps: list[dict[str, Any]], labels: set[str], feedback: Any) -> None:
+    """The bar follows the outermost step that can be counted. Each label is logged once."""
+    for step in steps:
+        if step["label"] not in labels:
+            labels.add(step["label"])
+            feedback.setProgressText(step["label"])
+    for step in [each for each in steps if each["total"]][:1]:
+        feedback.setProgress(min(100 * step["done"] / step["total"], 100))
