@@ -110,19 +110,20 @@ class Algorithm(core.QgsProcessingAlgorithm):
     def _run(self, out: Path, values: dict[str, Any], context: Any, feedback: Any) -> None:
         program = find_program(environment())
         earlier = _stamp(out / "model.weald")
-        with tempfile.TemporaryDirectory(dir=core.QgsProcessingUtils.tempFolder()) as scratch:
-            keep_in = out if self.name() == "train" else None
-            layers = Layers(context, feedback, Path(scratch), keep_in)
-            try:
-                words = Arguments(self, values, context, layers).words(self._command, str(out))
-                extras = self._extras(out, values, context).values()
-                layers.protect([out / "trained.gpkg"] if keep_in else [out, *extras])
-                if not feedback.isCanceled():
-                    feedback.pushCommandInfo(shlex.join(["weald", *words]))
-                    show(run(program, words, feedback.isCanceled), feedback, self._version)
-            finally:
-                if layers.kept and _stamp(out / "model.weald") == earlier:  # No model needs them.
-                    shutil.rmtree(layers.kept, ignore_errors=True)
+        scratch = Path(tempfile.mkdtemp(dir=core.QgsProcessingUtils.tempFolder()))
+        keep_in = out if self.name() == "train" else None
+        layers = Layers(context, feedback, scratch, keep_in)
+        try:
+            words = Arguments(self, values, context, layers).words(self._command, str(out))
+            extras = self._extras(out, values, context).values()
+            layers.protect([out / "trained.gpkg"] if keep_in else [out, *extras])
+            if not feedback.isCanceled():
+                feedback.pushCommandInfo(shlex.join(["weald", *words]))
+                show(run(program, words, feedback.isCanceled), feedback, self._version)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            if layers.kept and _stamp(out / "model.weald") == earlier:  # No model needs them.
+                shutil.rmtree(layers.kept, ignore_errors=True)
 
 
 def _trained(folder: Path, context: Any) -> dict[str, str]:

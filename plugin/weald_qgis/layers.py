@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import tempfile
+import secrets
 from pathlib import Path
 from typing import Any
 
@@ -100,8 +100,8 @@ class Layers:
         if not (is_kept and self._keep_in):
             return self._scratch
         if self.kept is None:
-            self._keep_in.mkdir(parents=True, exist_ok=True)
-            self.kept = Path(tempfile.mkdtemp(prefix="layers-", dir=self._keep_in))
+            self.kept = self._keep_in / f"layers-{secrets.token_hex(4)}"
+            self.kept.mkdir(parents=True)
         return self.kept
 
 

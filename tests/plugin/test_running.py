@@ -88,7 +88,7 @@ def test_a_cancelled_map_stops_by_itself_and_leaves_nothing(tmp_path):
     words = ["map", tmp_path / "model.weald", f"--raster={tmp_path}/r.tif", "--cell-size=0.02"]
     done = []
     for event in run(*words, f"--out={tmp_path}/map.tif", is_cancelled=lambda: any(done)):
-        done += [step["done"] for step in event.get("steps", ()) if step["label"] == "Mapping"]
+        done.extend(step["done"] for step in event.get("steps", ()) if step["label"] == "Mapping")
     assert any(done)
     assert event["status"] in (120, 130)  # Python gives the first if it cannot flush at its end.
     assert {file.name for file in tmp_path.iterdir()} == {"r.tif", "model.weald"}
