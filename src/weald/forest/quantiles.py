@@ -179,12 +179,18 @@ def _quantiles(
     left_out: np.ndarray | None = None,
 ) -> np.ndarray:
     ranks = np.empty((leaves.shape[1], len(levels)), np.int64)
+    tasks: list[Any] = slices(len(ranks), _ROWS_PER_TASK)
+    if len(ranking.indices):
+        # Rows that share a large leaf share many in the other trees, which then stay cached.
+        order = leaves[0].argsort(kind="stable")
+        tasks = [order[task] for task in tasks]
 
-    def search(rows: slice) -> None:
-        own = None if left_out is None else left_out[rows]
-        quantile_ranks(responses.by_leaf, ranking, leaves[:, rows], levels, ranks[rows], own)
+    def search(rows: slice | np.ndarray) -> None:
+        own, found = None if left_out is None else left_out[rows], ranks[rows]
+        quantile_ranks(responses.by_leaf, ranking, leaves[:, rows], levels, found, own)
+        ranks[rows] = found
 
-    parallel_map(search, slices(len(ranks), _ROWS_PER_TASK), threads)
+    parallel_map(search, tasks, threads)
     return np.where(ranks < 0, np.nan, responses.values[ranks])
 
 
