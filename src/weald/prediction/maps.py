@@ -87,7 +87,10 @@ class CellPredictor:
                 dtype = "float64" if model.wide_target else "float32"
                 files.append(MapFile(file, bands, dtype, tags={"TARGET": model.target}))
             else:
-                files.append(MapFile(file, bands, resampling=output.overviews))
+                compresses = output.for_each != "variable"
+                files.append(
+                    MapFile(file, bands, resampling=output.overviews, compresses=compresses)
+                )
         return files
 
     @cached_property

@@ -15,7 +15,7 @@ from weald.schema.columns import ARRAYS, Origin
 from weald.schema.encoding import Encoded
 from weald.schema.labels import category_label
 
-_ROWS_PER_STEP = {"shap": 256, "extras": 16_384, "plain": 262_144}
+_ROWS_PER_STEP = {"shap": 256, "extras": 32_768, "plain": 262_144}
 
 
 @dataclass(eq=False)

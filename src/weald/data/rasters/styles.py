@@ -49,6 +49,8 @@ class MapFile:
     classes: Mapping[int, str] | None = None
     resampling: str = "average"
     tags: Mapping[str, str] = field(default_factory=dict)
+    compresses: bool = True
+    """False for explanations, whose digits are noise to any codec."""
 
 
 def class_map(

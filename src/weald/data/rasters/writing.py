@@ -28,7 +28,7 @@ _COPY_SETTINGS = {
 }
 
 
-def encode_tile(cells: np.ndarray) -> bytes:
+def encode_tile(cells: np.ndarray, compresses: bool = True) -> bytes:
     """(bands, rows, columns) as a plain TIFF, compressed for speed: it is read only once."""
     count, height, width = cells.shape
     with rasterio.MemoryFile() as memory:
@@ -41,8 +41,7 @@ def encode_tile(cells: np.ndarray) -> bytes:
             transform=rasterio.Affine.scale(1, -2),  # GDAL warns of an identity; the VRT places it.
             photometric="minisblack",
             interleave="band",
-            compress="zstd",
-            zstd_level=1,
+            **({"compress": "zstd", "zstd_level": 1} if compresses else {}),
             tiled=True,
             blockxsize=256,
             blockysize=min(256, -(-height // 16) * 16),

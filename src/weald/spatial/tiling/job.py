@@ -62,7 +62,8 @@ class MapJob:
     def run(self, window: Window, advance: Advance = lambda cells: None) -> TileResult:
         """Compute and encode one tile. `advance` hears of each batch, and may raise to stop."""
         images, counts = self.images(window, advance)
-        return TileResult(list(map(encode_tile, images if counts.predicted else ())), counts)
+        pairs = zip(images, self.outputs, strict=True) if counts.predicted else ()
+        return TileResult([encode_tile(image, file.compresses) for image, file in pairs], counts)
 
     def images(
         self, window: Window, advance: Advance = lambda cells: None
