@@ -120,7 +120,7 @@ def test_each_kind_of_table(kind):
     ensemble = forest.forest_.ensemble
     assert ensemble.layout.is_wide == ("float64" in kind)
     assert bool(ensemble.level_columns) == ("levels" in kind)
-    assert ensemble.is_listed.any() == kind.startswith("levels")
+    assert ensemble.packed.has_lists == kind.startswith("levels")
     assert_parity(forest, TABLES[kind](30, 1))
 
 

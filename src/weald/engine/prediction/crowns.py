@@ -14,6 +14,7 @@ from weald.engine.extensions.vectors import LANES, lowest_bit
 from weald.engine.jit import lean_kernel
 from weald.engine.prediction.ensemble import Ensemble, Packed
 from weald.engine.prediction.routing import MASKED_CODES, highest_code, subset_place
+from weald.engine.threads import parallel_map
 
 ROWS = 32 * LANES
 MOST_EXITS = 2**12
@@ -53,11 +54,11 @@ class _Crown(NamedTuple):
     steps: float  # How many of its splits a row passes, on average.
 
 
-def plan_sweep(ensemble: Ensemble) -> Sweep | None:
+def plan_sweep(ensemble: Ensemble, threads: int) -> Sweep | None:
     """None where walking is quicker."""
     if (bits := ensemble.layout.column_bits) >= 30 - SLOT_SHIFT:
         return None
-    crowns = _crowns(ensemble)
+    crowns = _crowns(ensemble, threads)
     sizes = [len(crown.masks) for crown in crowns]
     keys, links = np.concatenate([crown.words for crown in crowns]).astype(np.int64).T
     columns, is_listed = links & (2**bits - 1), links & (2 << bits) > 0
@@ -69,18 +70,19 @@ def plan_sweep(ensemble: Ensemble) -> Sweep | None:
         return None
 
     keys = np.where(is_listed, keys | np.repeat(np.arange(len(sizes)) << 32, sizes), keys)
-    tests, thresholds, members, n_codes, n_tests = np.empty_like(keys), [], [], [], 0
-    for column in used.tolist():
+    tests = np.empty_like(keys)
+
+    def number_tests(column: int) -> tuple[np.ndarray, np.ndarray]:
         splits = np.flatnonzero(columns == column)
-        distinct, numbers = np.unique(keys[splits], return_inverse=True)
-        tests[splits] = n_tests + numbers
-        thresholds.append(np.append(distinct, np.full(32 - len(distinct) % 32, 2**63 - 1)))
-        n_tests += len(thresholds[-1])
-        members.append(_members(ensemble, column, distinct))
-        n_codes.append(members[-1].shape[1])
+        distinct, tests[splits] = np.unique(keys[splits], return_inverse=True)
+        padding = np.full(32 - len(distinct) % 32, 2**63 - 1)
+        return np.append(distinct, padding), _members(ensemble, column, distinct)
+
+    thresholds, members = zip(*parallel_map(number_tests, used.tolist(), threads), strict=True)
+    lengths, n_codes = np.array(list(map(len, thresholds))), [part.shape[1] for part in members]
+    tests += _starts(lengths)[np.cumsum(counts > 0) - 1][columns]
     masks = np.concatenate([crown.masks for crown in crowns]) * LANES
     splits = np.stack([tests, (links & ((2 << bits) - 1)) << SLOT_SHIFT | masks], 1, dtype=np.int32)
-    lengths = np.array(list(map(len, thresholds)))
     return Sweep(
         splits=np.split(splits, np.cumsum(sizes[:-1])),
         exits=[crown.exits for crown in crowns],
@@ -101,20 +103,20 @@ def _starts(lengths: np.ndarray | list[int]) -> np.ndarray:
     return np.cumsum([0, *lengths], dtype=np.int64)
 
 
-def _crowns(ensemble: Ensemble) -> list[_Crown]:
-    forest, crowns = ensemble.packed, []
+def _crowns(ensemble: Ensemble, threads: int) -> list[_Crown]:
+    forest = ensemble.packed
     least = _LEAST_SHARE * (ensemble.mean_nodes > 2 * _MOST_SPLITS_OF_A_WHOLE_TREE)
-    sizes = np.zeros(ensemble.most_nodes + 1, np.int64)
-    found = np.empty((3, 2 * MOST_EXITS), np.int32)
-    for words, subsets, tree in zip(forest.nodes, forest.subsets, ensemble.trees, strict=True):
-        nodes = words.view(ensemble.layout.word)
-        count = _cut(nodes, subsets, forest.column_bits, tree.leaf_sizes, least, sizes, found)
+
+    def crown_of(tree: int) -> _Crown:
+        nodes, subsets = forest.nodes[tree].view(ensemble.layout.word), forest.subsets[tree]
+        sizes, found = np.zeros(len(nodes) + 1, np.int64), np.empty((3, 2 * MOST_EXITS), np.int32)
+        at_leaves = ensemble.trees[tree].leaf_sizes
+        count = _cut(nodes, subsets, forest.column_bits, at_leaves, least, sizes, found)
         splits, masks, exits = found[0, :count], found[1, :count], found[2, : count + 1].copy()
         steps = sizes[splits].sum() / sizes[0]
-        crowns.append(
-            _Crown(nodes.take(splits, 0), masks.copy(), exits, nodes.take(exits, 0), steps)
-        )
-    return crowns
+        return _Crown(nodes.take(splits, 0), masks.copy(), exits, nodes.take(exits, 0), steps)
+
+    return parallel_map(crown_of, range(forest.n_trees), threads if least else 1)
 
 
 @lean_kernel
@@ -157,7 +159,7 @@ def _members(ensemble: Ensemble, column: int, tests: np.ndarray) -> np.ndarray:
     """The last code is in no subset, and stands for all higher ones."""
     if column not in ensemble.level_columns:
         return np.empty((0, 0), np.uint32)
-    forest, is_listed = ensemble.packed, bool(ensemble.is_listed[column])
+    forest, is_listed = ensemble.packed, ensemble.packed.kept[column] != 0
     highest = _highest_code(forest, tests) if is_listed else MASKED_CODES - 1
     members = np.zeros((len(tests) // 32 + 1, highest + 2), np.uint32)
     _write_members(forest, tests, is_listed, members)

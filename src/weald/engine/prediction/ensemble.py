@@ -10,6 +10,7 @@ import numpy as np
 from weald.engine.extensions.spans import Floats, Ints, Longs, Words
 from weald.engine.extensions.structs import Struct
 from weald.engine.prediction.routing import find_listed_columns, routed
+from weald.engine.threads import parallel_map
 from weald.engine.trees import Layout, Tree, UnpackedTree, repack, unpack
 
 
@@ -43,8 +44,18 @@ class Ensemble:
 
     @cached_property
     def packed(self) -> Packed:
-        layout, is_listed = self.layout, self.is_listed
-        nodes, subsets = zip(*(routed(tree, layout, is_listed) for tree in self.trees), strict=True)
+        return self._pack(threads=1)
+
+    def prepare(self, threads: int) -> None:
+        """Make `packed` on several threads, as it copies every tree that has categories."""
+        if "packed" not in vars(self):
+            vars(self)["packed"] = self._pack(threads if self.level_columns else 1)
+
+    def _pack(self, threads: int) -> Packed:
+        layout, trees = self.layout, self.trees
+        is_listed = find_listed_columns(trees, layout, threads)
+        routes = parallel_map(lambda tree: routed(tree, layout, is_listed), trees, threads)
+        nodes, subsets = zip(*routes, strict=True)
         kept = np.full(2 << layout.column_bits, -1, np.int64)
         kept[[column for column in self.level_columns if not is_listed[column]]] = 0
         return Packed(
@@ -64,10 +75,6 @@ class Ensemble:
             class_bounds=self.class_bounds,
             n_class_outputs=len(self.class_counts),
         )
-
-    @cached_property
-    def is_listed(self) -> np.ndarray:
-        return find_listed_columns(self.trees, self.layout)
 
     @cached_property
     def class_bounds(self) -> np.ndarray:

@@ -37,7 +37,7 @@ def mean_values(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray:
     if len(means) <= FEW_ROWS:
         _average_by_row(ensemble.packed, keys_of(ensemble, matrix), means)
         return means
-    sweep = sweep_for(ensemble, len(means))
+    sweep = sweep_for(ensemble, len(means), threads)
 
     def average(rows: slice, keys: np.ndarray) -> None:
         _average_block(ensemble, sweep, keys, means[rows], is_vote=False)
@@ -51,7 +51,7 @@ def winning_classes(ensemble: Ensemble, matrix: Any, threads: int) -> np.ndarray
     if matrix.shape[0] <= FEW_ROWS:
         return mean_values(ensemble, matrix, threads).argmax(axis=1).astype(np.int32)
     winners, width = np.empty(matrix.shape[0], np.int32), ensemble.layout.width
-    sweep = sweep_for(ensemble, len(winners))
+    sweep = sweep_for(ensemble, len(winners), threads)
 
     def vote(rows: slice, keys: np.ndarray) -> None:
         sums = np.zeros((len(keys), width))
@@ -66,7 +66,7 @@ def leaves(
 ) -> np.ndarray:
     """The node that each row reaches, as `(trees, rows)`. Zeros in `means_out` become the means."""
     found = np.empty((len(ensemble.trees), matrix.shape[0]), np.int32)
-    forest, sweep = ensemble.packed, sweep_for(ensemble, matrix.shape[0])
+    sweep, forest = sweep_for(ensemble, matrix.shape[0], threads), ensemble.packed
 
     def locate(rows: slice, keys: np.ndarray) -> None:
         swept, scratch = find_exits(forest, sweep, keys, len(found)), np.empty(len(keys), np.int32)

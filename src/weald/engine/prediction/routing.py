@@ -17,6 +17,7 @@ import numpy as np
 from weald.engine.extensions.spans import Ints, Longs, Words, span_of
 from weald.engine.extensions.vectors import LANES, first_lanes, lane_bits, load
 from weald.engine.jit import inline, lean_kernel
+from weald.engine.threads import parallel_map
 from weald.engine.trees import Layout, Tree
 
 MASKED_CODES = 32
@@ -71,12 +72,14 @@ def highest_code(subsets: Ints, test: int) -> int:
     return -32 * count - 1 if count < 0 else subsets[subset_place(test) + count]
 
 
-def find_listed_columns(trees: Sequence[Tree], layout: Layout) -> np.ndarray:
+def find_listed_columns(trees: Sequence[Tree], layout: Layout, threads: int) -> np.ndarray:
     """Whether each column has a subset that is too long for a mask."""
     is_listed = np.zeros(layout.n_columns + 1, np.uint8)
-    for tree in trees:
-        if len(tree.subsets):
-            _mark_listed(tree.nodes, tree.subsets, layout.column_bits, is_listed)
+
+    def mark(tree: Tree) -> None:
+        _mark_listed(tree.nodes, tree.subsets, layout.column_bits, is_listed)
+
+    parallel_map(mark, [tree for tree in trees if len(tree.subsets)], threads)
     return is_listed
 
 
@@ -97,8 +100,10 @@ def _mark_listed(stored: np.ndarray, lists: np.ndarray, bits: int, listed_out: n
     for node in range(len(stored)):
         link = nodes[2 * node + 1]
         is_subset = (link >> (bits + 1)) & 1
-        if is_subset & (subsets[nodes[2 * node] * is_subset] != -1):
-            listed[link & ((1 << bits) - 1)] = 1
+        column = link & ((1 << bits) - 1)
+        # Few nodes get this far, so the branch is predicted and threads seldom write.
+        if is_subset & ~listed[column] & (subsets[nodes[2 * node] * is_subset] != -1):
+            listed[column] = 1
 
 
 @lean_kernel

@@ -31,15 +31,16 @@ NOT_SWEPT = Sweep(), np.empty((0, 0), np.uint16)
 _plans: WeakKeyDictionary[Ensemble, Sweep | int | None] = WeakKeyDictionary()
 
 
-def sweep_for(ensemble: Ensemble, n_rows: int) -> Sweep | None:
+def sweep_for(ensemble: Ensemble, n_rows: int, threads: int) -> Sweep | None:
     """A plan takes some milliseconds, and is made once enough rows have come to repay them."""
+    ensemble.prepare(threads)
     if n_rows < _ROWS_WORTH_A_SWEEP:
         return None
     plan = _plans.get(ensemble, 0)
     if isinstance(plan, int):
         plan += n_rows * (2 if ensemble.level_columns else 1)  # They make a walk slower.
         if plan >= _ROWS_WORTH_A_PLAN + ensemble.mean_nodes // _NODES_PLANNED_FOR_A_ROW:
-            plan = plan_sweep(ensemble)
+            plan = plan_sweep(ensemble, threads)
         _plans[ensemble] = plan
     return None if isinstance(plan, int) else plan
 
