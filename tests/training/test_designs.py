@@ -148,6 +148,11 @@ def test_an_impossible_design_is_refused(table, options, message):
         train(table.assign(same=1), **options)
 
 
+def test_classes_cannot_be_their_own_groups(table):
+    with pytest.raises(weald.WealdError, match="cannot be `group` as well"):
+        weald.train(table, "team", group="team")
+
+
 @pytest.mark.parametrize(
     "options",
     [

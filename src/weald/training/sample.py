@@ -102,6 +102,11 @@ def _groups(inputs: Inputs) -> np.ndarray | None:
     name, features = inputs.validation.group, inputs.features
     if name is None:
         return None
+    if name == inputs.target_name and inputs.target.classes:
+        raise WealdError(
+            f"{name!r} is the target, so it cannot be --group as well: no class could be both "
+            "learnt and tested. Give the column that names each row's plot, site or polygon."
+        )
     groups = pd.factorize(features.frame[name])[0]
     refuse_rows(inputs.target.known & (groups < 0), f"the group {name!r} is blank", features.origin)
     return groups
