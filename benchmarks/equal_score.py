@@ -18,6 +18,8 @@ from benchmarks.timing import best_time, header, row
 _TREES = (8, 12, 16, 24, 32, 48, 64, 100, 150)
 _SETTINGS: list[dict[str, Any]] = [
     {},
+    {"kind": "ExtraTrees"},
+    {"max_features": 0.6},
     {"max_features": 0.3, "min_samples_leaf": 3},
     {"max_features": 0.6, "min_samples_leaf": 2},
     {"max_features": 0.6, "min_samples_leaf": 5, "max_samples": 0.5},
