@@ -5,9 +5,11 @@ import gc
 import os
 import shutil
 import signal
+import sqlite3
 import threading
 import time
 import zipfile
+from contextlib import closing
 from pathlib import Path, PureWindowsPath
 
 import pandas as pd
@@ -15,8 +17,11 @@ import psutil
 import pyogrio
 import pytest
 import rasterio
+import rasterio.shutil
+import rioxarray
 
 import weald
+from tests.data.frames import read_features
 from tests.processes import finish, start
 from weald import WealdError
 from weald.api import training
@@ -179,6 +184,43 @@ def test_a_model_on_another_drive_than_its_layers(site, tmp_path, request):
     expected = site.train(out=other / "run", rasters=rasters).predict_features(site.plots())
     moved = weald.load((other / "run").rename(other / "moved") / "model.weald")
     pd.testing.assert_frame_equal(moved.predict_features(site.plots()), expected)
+
+
+@pytest.mark.parametrize("spelling", ["{}", pytest.param(r"\\localhost\{}", marks=needs_windows)])
+def test_every_kind_of_file_in_a_folder_with_accents(site, tmp_path, spelling):
+    """The second spelling reaches the same folder as a network share."""
+    folder = tmp_path / "Zoë Łódź 森"
+    shutil.copytree(site.folder, folder)
+    plots = site.plots()
+    plots.to_file(folder / "plots.gpkg", layer="été")
+    rasterio.shutil.copy(folder / "east.tif", folder / "east.vrt", driver="VRT")
+    with rioxarray.open_rasterio(site.east) as east:
+        east.to_dataset(name="east").to_netcdf(tmp_path / "east.nc")
+    (tmp_path / "east.nc").rename(folder / "east.nc")
+    with zipfile.ZipFile(folder / "all.zip", "w") as archive:
+        archive.write(site.east, "east.tif")
+    if spelling != "{}":
+        folder = Path(spelling.format(str(folder).replace(":", "$")))
+        if not folder.is_dir():
+            pytest.skip("needs this computer's administrative share")
+
+    sources = ["east.vrt", "east.nc", "all.zip", "ima*.tif::2"]
+    layers = {"rasters": [f"r{at}={folder / name}" for at, name in enumerate(sources)]}
+    layers["distances"] = folder / "road.geojson"
+    expected = site.train("depth", folder / "run", f"{folder / 'plots.gpkg'}::été", **layers)
+    moved = folder.rename(folder.with_name("Zoë's"))
+    model = weald.load(moved / "run" / "model.weald")
+    model.predict_raster(moved / "森.vrt")
+    with rasterio.open(moved / "森.vrt") as raster:
+        mapped = [cell[0] for cell in raster.sample(plots.get_coordinates().to_numpy())]
+    assert mapped == pytest.approx(expected.trained_features.PREDICTED.tolist())
+    for suffix in (".csv", ".xlsx", ".parquet", ".shp", ".gpkg"):
+        model.predict_features(moved / "plots.gpkg", moved / f"森{suffix}")
+        assert len(read_features(moved / f"森{suffix}")) == len(plots)
+    with closing(sqlite3.connect(moved / "森.gpkg")) as package:
+        package.execute('CREATE TABLE linked ("USING VirtualText")')
+    with pytest.raises(WealdError, match="linked tables"):
+        read_features(moved / "森.gpkg")
 
 
 @pytest.mark.parametrize("folder", ["site\\", "C:/site/", "2020-01-01T12:30/", "site./"])

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import geopandas as gpd
@@ -12,6 +13,13 @@ from weald.sources import source_name, split_source
 
 def names_in(folder):
     return sorted(file.name for file in folder.iterdir())
+
+
+def link_or_skip(path, target):
+    with suppress(OSError):
+        path.symlink_to(target, target_is_directory=not target.is_file())
+    if not path.is_symlink():
+        pytest.skip("needs symbolic links, which on Windows take a privilege")
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
@@ -37,7 +45,7 @@ def test_a_killed_process_keeps_the_old_file(tmp_path):
 
 
 def test_a_claim_keeps_others_out_and_leaves_nothing(tmp_path):
-    (tmp_path / "link").symlink_to(tmp_path / "new")
+    link_or_skip(tmp_path / "link", tmp_path / "new")
     with claiming(tmp_path / "new" / "deep" / "a.gpkg::one"), claiming(tmp_path / "new" / "b.gpkg"):
         for same in ("new/deep/a.gpkg::two", "link/deep/a.gpkg"):
             with (
@@ -98,7 +106,8 @@ def test_an_input_is_never_an_output(tmp_path, monkeypatch, output):
     source = tmp_path / "in.tif"
     source.touch()
     Path("sub").mkdir()
-    Path("soft.tif").symlink_to(source)
+    if output == "soft.tif":
+        link_or_skip(Path(output), source)
     Path("hard.tif").hardlink_to(source)
     with pytest.raises(WealdError, match="would replace the input"):
         check_outputs([output], [object(), f"{source}::2"], overwrite=True)

@@ -1,6 +1,8 @@
 """NetCDF and Zarr files. xarray reads them, since GDAL knows too little of the CF conventions."""
 
 import json
+import mmap
+import os
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -99,16 +101,19 @@ def _open(path: Path, group: str | None) -> Any:
     import xarray
 
     options: dict[str, Any] = {"mask_and_scale": False, "decode_times": False, "cache": False}
+    source: Any = path.absolute()
+    place: dict[str, Any] = {"engine": backend.lower(), "group": group}
     if path.is_dir():
         _refuse_code(path / (group or ""))
         options["consolidated"] = False
     else:
         completeness.check_netcdf(path)
+        if os.name == "nt" and not str(source).isascii():
+            manager = xarray.backends.CachingFileManager(_mapped_netcdf, source, mode="r")
+            source, place = xarray.backends.NetCDF4DataStore(manager, group, "r"), {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of conventions that a file breaks in what is not used.
-        dataset = xarray.open_dataset(
-            path.absolute(), engine=backend.lower(), group=group, decode_coords="all", **options
-        )
+        dataset = xarray.open_dataset(source, decode_coords="all", **place, **options)
         for name in list(dataset.indexes):
             with suppress(ValueError, OverflowError):  # "Months since" stay numbers.
                 axis = xarray.Dataset({"axis": dataset[name].variable.to_base_variable()})
@@ -116,6 +121,15 @@ def _open(path: Path, group: str | None) -> Any:
     if path.is_file():
         completeness.check_large_netcdf(path, sum(a.nbytes for a in dataset.data_vars.values()))
     return dataset
+
+
+def _mapped_netcdf(path: Path, mode: str) -> Any:
+    """On Windows the NetCDF library finds no file whose path has other letters than ASCII's."""
+    import netCDF4
+
+    with path.open("rb") as file:
+        content: Any = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return netCDF4.Dataset("mapped", "r", memory=content)
 
 
 def _refuse_code(store: Path) -> None:
