@@ -248,3 +248,21 @@ def test_a_column_of_other_objects_is_named():
     frame = pd.DataFrame({"shape": [object(), object()]})
     with pytest.raises(TypeError, match="'shape' holds neither numbers nor text"):
         Schema.learn(frame)[0].encode(frame)
+
+
+@pytest.mark.parametrize("kind", ["int32", ">f8", "bool", "Int64", "Float32", "int64[pyarrow]"])
+def test_many_numbers_beside_text_and_vectors_keep_their_places(kind):
+    random = np.random.default_rng(0)
+    numbers = random.integers(2 if kind == "bool" else 99, size=(30, 40))
+    frame = pd.DataFrame(numbers).add_prefix("n").astype(kind)
+    expected, soil = numbers.astype(float), random.integers(3, size=30)
+    if not isinstance(frame["n7"].dtype, np.dtype):
+        frame.loc[4, "n7"], expected[4, 7] = pd.NA, NAN
+    frame.insert(20, "soil", np.array(["clay", "loam", "sand"])[soil])
+    frame.insert(3, "pair", [[row, -row] for row in range(30)])
+    expected = np.insert(np.insert(expected, 20, soil, 1), [3, 3], np.outer(range(30), [1, -1]), 1)
+    schema, matrix = Schema.learn(frame)
+    np.testing.assert_array_equal(matrix, expected)
+    assert schema.names[2:6] == ("n2", "pair_0", "pair_1", "n3")
+    np.testing.assert_array_equal(schema.encode(frame.iloc[:, ::-1]), expected)
+    assert np.flatnonzero(Schema.learn(frame, ["n30"])[0].levels).tolist() == [22, 33]

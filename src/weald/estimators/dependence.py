@@ -61,7 +61,9 @@ def _own_values(
     name = schema.names[variable]
     if name not in schema.columns or tables.is_sparse(matrix):
         return pd.Series(grid), grid
-    cells = tables.columns_of(finder.table, [name], [finder.place_in_table(name)])[name]
+    cells = tables.columns_of(tables.as_frame(finder.table, [finder.place_in_table(name)]), [name])[
+        name
+    ]
     return cells.reset_index(drop=True).reindex(rows).reset_index(drop=True), grid
 
 

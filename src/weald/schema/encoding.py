@@ -1,6 +1,6 @@
 """The variables of a forest, and the encoder that turns a table into the matrix of them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -67,30 +67,44 @@ class Schema:
         if not declared and tables.is_numeric(table):
             schema = cls(tuple(names), (None,) * len(names), is_named=is_named, dates=())
             return schema, tables.least_floats(tables.as_matrix(table))
+        is_free = ~np.isin(np.arange(len(names)), list(declared))
+        apart, blocks = tables.take_apart(tables.as_frame(table), names, is_free)
+        coded = {names[place] for place in declared}
         columns = {
             name: Column(Kind.CATEGORY, values)
-            if place in declared
+            if name in coded
             else infer_column(values, ARRAYS, is_typed=is_named)
-            for place, (name, values) in enumerate(tables.columns_of(table, names).items())
+            for name, values in apart.items()
         }
-        return cls.of_columns(columns, is_named)
+        schema = cls._describing(names, columns, is_named)
+        return schema, schema.encode_columns(_values_of(columns), blocks=blocks).matrix
 
     @classmethod
     def of_columns(
-        cls, columns: Mapping[str, Column], is_named: bool = True, origin: Origin = ARRAYS
+        cls, columns: Mapping[str, Column], origin: Origin
     ) -> "tuple[Schema, np.ndarray]":
         """The schema of columns whose kinds are settled, and their matrix."""
+        schema = cls._describing(columns, columns, is_named=True)
+        return schema, schema.encode_columns(_values_of(columns), origin=origin).matrix
+
+    @classmethod
+    def _describing(
+        cls, order: Iterable[str], columns: Mapping[str, Column], is_named: bool
+    ) -> "Schema":
+        """The names in `order` that are not among `columns` are plain numbers."""
         names: list[str] = []
         categories: list[tuple[str, ...] | None] = []
         vectors = []
-        for name, column in columns.items():
-            if column.kind is Kind.VECTOR:
+        for name in order:
+            column = columns.get(name)
+            if column and column.kind is Kind.VECTOR:
                 vectors.append((len(names), name, column.width))
                 names += [f"{name}_{position}" for position in range(column.width)]
+                categories += [None] * column.width
             else:
                 names.append(name)
-            categories += [categories_of(column)] * column.width
-        schema = cls(
+                categories.append(categories_of(column) if column else None)
+        return cls(
             tuple(names),
             tuple(categories),
             tuple(vectors),
@@ -101,8 +115,6 @@ class Schema:
             ),
             ordered=tuple(name for name, each in columns.items() if each.kind is Kind.ORDERED),
         )
-        values = {name: column.values for name, column in columns.items()}
-        return schema, schema.encode_columns(values, origin=origin).matrix
 
     @cached_property
     def columns(self) -> dict[str, slice]:
@@ -172,7 +184,9 @@ class Schema:
                 return Encoded(
                     self._encode_cells(cells if places is None else cells[:, places]), {}
                 )
-        return self.encode_columns(tables.columns_of(table, self.columns, places))
+        frame = tables.as_frame(table, places)
+        apart, blocks = tables.take_apart(frame, self.columns, self._is_number)
+        return self.encode_columns(apart, blocks=blocks)
 
     def encode_columns(
         self,
@@ -180,27 +194,32 @@ class Schema:
         size: int | None = None,
         dtype: Any = None,
         origin: Origin = ARRAYS,
+        blocks: Sequence[tables.Block] = (),
     ) -> Encoded:
         """From a Series or an array for each of `self.columns`; one of a single row stands for all.
 
-        Without a `dtype`, the matrix has the narrowest that loses nothing.
+        Those in `blocks` need none. By default the matrix has the narrowest `dtype` that is exact.
         """
-        parts, new = [], {}
-        for name, span in self.columns.items():
+        parts: list[tuple[Any, np.ndarray]] = [
+            (self._firsts[at], numbers) for at, numbers in blocks
+        ]
+        new = {}
+        for name in columns if blocks else self.columns:
+            span = self.columns[name]
             if self.names[span.start] != name:
-                parts.append(as_vectors(columns[name], span.stop - span.start, origin))
+                parts.append((span, as_vectors(columns[name], span.stop - span.start, origin)))
                 continue
             values, is_new = self.encode_column(span.start, columns[name], origin)
-            parts.append(values[:, None])
+            parts.append((span, values[:, None]))
             if is_new is not None:
                 new[name] = is_new
-        shape = len(parts[0]) if size is None else size, len(self.names)
-        dtype = dtype or np.result_type(np.float32, *{part.dtype for part in parts})
+        shape = len(parts[0][1]) if size is None else size, len(self.names)
+        dtype = dtype or np.result_type(np.float32, *{part.dtype for _, part in parts})
         matrix = np.empty(shape, dtype, "F")
-        for part, span in zip(parts, self.columns.values(), strict=True):
+        for variables, part in parts:
             if part.itemsize > matrix.itemsize:  # Past float32's range, all go the same way.
                 part = part.clip(-_LARGEST_FLOAT32, _LARGEST_FLOAT32)
-            matrix[:, span] = part
+            matrix.T[variables] = part.T
         return Encoded(matrix, new)
 
     def encode_column(
@@ -241,6 +260,14 @@ class Schema:
         return np.array([list(map(number, row, *labels)) for row in cells.tolist()], float)
 
     @cached_property
+    def _firsts(self) -> np.ndarray:
+        return np.array([span.start for span in self.columns.values()])
+
+    @cached_property
+    def _is_number(self) -> np.ndarray:
+        return np.array(list(map(self.holds_numbers, self.columns)))
+
+    @cached_property
     def _places(self) -> list[dict[str, int]]:
         return [places_by_label(kinds or ()) for kinds in self.categories]
 
@@ -262,6 +289,10 @@ class Schema:
                 "The feature names should match those that were passed during fit."
             )
         return [places[name] for name in self.columns]
+
+
+def _values_of(columns: Mapping[str, Column]) -> dict[str, Any]:
+    return {name: column.values for name, column in columns.items()}
 
 
 def _declared(categorical: Any, columns: list[str]) -> set[int]:

@@ -1,8 +1,10 @@
 """Take arrays, lists of rows, sparse matrices and data frames apart into columns."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,15 @@ from weald.errors import WealdError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_COLUMNS_WORTH_A_BLOCK = 16
+
+
+class Block(NamedTuple):
+    """Some of a table's columns, as one matrix of floats."""
+
+    places: list[int]
+    numbers: np.ndarray
 
 
 def is_sparse(data: Any) -> bool:
@@ -79,11 +90,11 @@ def _to_pandas(frame: Any) -> "pd.DataFrame":
     import pandas as pd
 
     converted = frame.to_pandas()
-    for name, kind in frame.schema.items():
+    for (name, kind), held in zip(frame.schema.items(), converted.dtypes.tolist(), strict=True):
         # Blanks turn whole numbers into floats, which would merge long codes.
-        if kind.is_integer() and converted[name].dtype.kind == "f":
+        if held.kind == "f" and kind.is_integer():
             converted[name] = pd.arrays.ArrowExtensionArray(frame[name].to_arrow())
-        elif frame.implementation.is_polars() and converted[name].dtype == "category":
+        elif isinstance(held, pd.CategoricalDtype) and frame.implementation.is_polars():
             converted[name] = converted[name].cat.as_unordered()  # An Enum only lists its values.
     return converted
 
@@ -151,10 +162,8 @@ def _sparse_floats(matrix: Any) -> Any:
     return matrix.astype(least_floats(matrix.data).dtype, copy=False)
 
 
-def columns_of(
-    table: Any, names: Iterable[str], places: list[int] | None = None
-) -> "dict[str, pd.Series]":
-    """The columns at `places`, by default all, under these names."""
+def as_frame(table: Any, places: list[int] | None = None) -> "pd.DataFrame":
+    """The columns at `places`, by default all, of a result of `as_table`."""
     import pandas as pd
 
     if is_sparse(table):
@@ -164,12 +173,36 @@ def columns_of(
         )
     if not is_pandas(table):
         table = pd.DataFrame(table) if isinstance(table, np.ndarray) else _to_pandas(table)
-    columns = (table if places is None else table.iloc[:, places]).items()
-    return {name: _plain_series(each, name) for name, (_, each) in zip(names, columns, strict=True)}
+    # pandas cannot look up numbers in the other byte order, which FITS and NetCDF files have.
+    if native := {
+        table.columns[place]: kind.newbyteorder()
+        for place, kind in enumerate(table.dtypes.tolist())
+        if isinstance(kind, np.dtype) and not kind.isnative
+    }:
+        table = table.astype(native)
+    return table if places is None else table.iloc[:, places]
 
 
-def _plain_series(column: "pd.Series", name: str) -> "pd.Series":
-    """pandas cannot look up numbers in the other byte order, which FITS and NetCDF files have."""
-    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
-        column = column.astype(column.dtype.newbyteorder())
-    return column if column.name == name else column.rename(name)
+def columns_of(frame: "pd.DataFrame", names: Iterable[str]) -> "dict[str, pd.Series]":
+    pairs = zip(names, frame.items(), strict=True)
+    return {name: each if label == name else each.rename(name) for name, (label, each) in pairs}
+
+
+def take_apart(
+    frame: "pd.DataFrame", names: Iterable[str], may_be_number: np.ndarray
+) -> "tuple[dict[str, pd.Series], list[Block]]":
+    """Many numbers of one type stay together, as a Series each costs more than their cells."""
+    kinds, blocks, is_apart = frame.dtypes.tolist(), [], np.ones(frame.shape[1], bool)
+    places_by_kind = defaultdict(list)
+    for place in np.flatnonzero(may_be_number).tolist():
+        if kinds[place].kind in "biuf":
+            places_by_kind[kinds[place]].append(place)
+    for kind, places in places_by_kind.items():
+        if len(places) >= _COLUMNS_WORTH_A_BLOCK:
+            part, is_apart[places] = frame.iloc[:, places], False
+            is_plain = isinstance(kind, np.dtype)
+            numbers = part.to_numpy() if is_plain else part.to_numpy(float, na_value=np.nan)
+            blocks.append(Block(places, least_floats(numbers)))
+    return columns_of(
+        frame.iloc[:, is_apart] if blocks else frame, compress(names, is_apart)
+    ), blocks
