@@ -133,6 +133,7 @@ def test_a_mosaic_reads_and_lists_its_sources(tmp_path):
     layer = open_layer(mosaic(tmp_path / "m.vrt", ["1.tif", "2.tif"]))
     np.testing.assert_array_equal(measure(layer, points((1, 1), (2.5, 1), (4, 1))), [1, np.nan, 2])
     assert set(parts) < set(layer.files)
+    layer.raster.release()
     parts[1].unlink()
     with pytest.raises(WealdError, match=r"2\.tif"):
         measure(open_layer(layer.recipe), points((4, 1)))

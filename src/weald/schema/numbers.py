@@ -54,6 +54,10 @@ def as_floats(numbers: "pd.Series") -> np.ndarray:
     if isinstance(numbers.dtype, np.dtype) and numbers.dtype.kind in "biuf":
         return least_floats(numbers.to_numpy())
     if holds_dates(numbers):
+        if isinstance(numbers.dtype, pd.ArrowDtype):  # On Windows, Arrow may not even know UTC.
+            import pyarrow as pa
+
+            numbers = pa.array(numbers).to_pandas(date_as_object=False)
         numbers = pd.to_datetime(numbers, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
     if numbers.dtype.kind == "m":
         numbers = pd.to_timedelta(numbers) / pd.Timedelta(seconds=1)
