@@ -88,7 +88,7 @@ def _judge(
         if forest is not estimator.forest_:
             model._adopt(forest, None)
         if not reads_table:
-            model._encode = lambda encoded: encoded
+            model._encode = lambda encoded, keeps_type=False: encoded
         table, truth = _safe_indexing(whole, rows), _safe_indexing(y, rows)
 
         def score(variables: np.ndarray, donors: np.ndarray) -> float:
