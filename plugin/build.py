@@ -29,7 +29,7 @@ _ARGUMENTS = {
     "MAP": ("map", "Map"),
     "COLUMN": ("column", "Target field"),
     "DIR": ("folder_out", "Folder for the results"),
-    "FILE": ("features_out", "Points or rows"),
+    "FILE": ("features_out", "Predictions"),
     "FILE.tif": ("map_out", "Map"),
 }
 _PICKED = {"COLUMN": "column", "RASTER": "raster", "PATH": "area", "N|PATH": "area"}
@@ -56,6 +56,7 @@ def _command(command: Any) -> Command:
             inputs += _inputs(Input(name, flag, help=parameter.help), options[flag])
         else:
             kind, title = _ARGUMENTS[parameter.metavar]
+            title = "Sample" if (command.name, flag) == ("sample", "--out") else title
             inputs.append(Input(name, flag, kind, title, is_required=parameter.required))
     extras = {
         each.ending: each.extra.upper()

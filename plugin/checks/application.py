@@ -24,6 +24,7 @@ sys.path += [str(Path(application.pkgDataPath(), "python", "plugins")), str(PLUG
 window, canvas, legend = QtWidgets.QMainWindow(), gui.QgsMapCanvas(), gui.QgsLayerTreeView()
 tree = core.QgsProject.instance().layerTreeRoot()
 legend.setModel(model := core.QgsLayerTreeModel(tree))
+model.setFlag(model.Flag.AllowNodeChangeVisibility)
 bridge = gui.QgsLayerTreeMapCanvasBridge(tree, canvas)
 window.setCentralWidget(halves := QtWidgets.QSplitter())
 halves.addWidget(legend)
@@ -36,6 +37,9 @@ messages, browser = gui.QgsMessageBar(), gui.QgsBrowserGuiModel()
 utils.iface = SimpleNamespace(
     mainWindow=lambda: window,
     mapCanvas=lambda: canvas,
+    vectorMenu=QtWidgets.QMenu,
+    rasterMenu=QtWidgets.QMenu,
+    selectionToolBar=QtWidgets.QToolBar,
     layerTreeView=lambda: legend,
     messageBar=lambda: messages,
     browserModel=lambda: browser,

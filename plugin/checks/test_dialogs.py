@@ -5,12 +5,15 @@ import os
 import subprocess
 from pathlib import Path
 
+import processing
 import pytest
-from desktop import CLASSES, Dialog, add, called, cells, legend, picture, wait_for
+from desktop import CLASSES, ENVIRONMENT, Dialog, add, called, cells, legend, picture, wait_for
 from processing.core.ProcessingResults import resultsList
-from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
-from qgis.gui import QgsCollapsibleGroupBox
-from qgis.PyQt.QtWidgets import QProgressBar
+from processing.gui.ConfigDialog import ConfigDialog
+from qgis import core
+from qgis.core import QgsApplication, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QGroupBox, QProgressBar
 from qgis.utils import iface
 
 AWKWARD = """-Été "2000" l'<b>ouest</b> $(x) & 100%"""
@@ -18,12 +21,12 @@ AWKWARD = """-Été "2000" l'<b>ouest</b> $(x) & 100%"""
 
 def test_the_runner_makes_the_commands_map(data, by_command, tmp_path):
     def qgis_process(*words):
-        subprocess.run([os.environ["CHECK_RUNNER"], *words], check=True)
+        return subprocess.check_output([os.environ["CHECK_RUNNER"], *words], text=True)
 
     polygons, bands = data / "landsat96_polygons.shp", data / "landsat_multiband.tif"
     train = [f"--DATA={polygons}", "--TARGET=label", f"--RASTER={bands}", f"--OUT={tmp_path}"]
     qgis_process("plugins", "enable", "weald_qgis")
-    qgis_process("run", "weald:train", *train)
+    assert "34 polygons became 2,305 cells" in qgis_process("run", "weald:train", *train)
     qgis_process("run", "weald:map", f"--MODEL={tmp_path}/model.weald", f"--OUT={tmp_path}/m.tif")
     assert cells(tmp_path / "m.tif") == cells(by_command / "cover.tif")
 
@@ -36,6 +39,7 @@ def test_from_polygons_to_an_assessed_map(data, by_command, bands, polygons):
     trained = train.run()
     picture(train.window, "train-log")
     assert f"{AWKWARD}_2" in train.log
+    assert "from a copy" not in train.log
     assert "Drawn polygons are no random sample" in train.log
     found = json.loads(Path(trained["OUT"], "diagnostics.json").read_bytes())
     assert found["variables"] == [f"{AWKWARD}_{band}" for band in range(1, 6)]
@@ -77,10 +81,10 @@ def test_numbers_are_loaded_in_colour(data, bands):
     points = add(QgsVectorLayer(str(data / "landsat96_points.shp"), "points"))
     values = {"TARGET": "b7", "RASTER": [bands.id()], "INTERVAL": True, "TREES": 10}
     train = Dialog("train", DATA=points.id(), LEAF_SIZE="5", **values)
-    for box in train.window.findChildren(QgsCollapsibleGroupBox):
-        box.setCollapsed(False)
-    train.window.resize(1000, 5200)
-    picture(train.window, "train-advanced")
+    (advanced,) = train.window.findChildren(QGroupBox)
+    QgsApplication.processEvents()
+    advanced.setProperty("collapsed", False)
+    picture(advanced, "train-advanced")
     train.run()
     assert "--trees=10 --leaf-size=5 --interval\n" in train.log
     assert len(called("Trained features").renderer().ranges()) == 5
@@ -98,6 +102,38 @@ def test_a_class_map_opens_with_just_its_classes(weald, by_command, tmp_path, na
     assert legend(QgsRasterLayer(str(tmp_path / name))) == CLASSES
     (drivers,) = tmp_path.glob(f"*_driver{Path(name).suffix}")
     assert legend(QgsRasterLayer(str(drivers))) == [f"landsat_multiband_{n}" for n in range(1, 6)]
+
+
+def test_a_processing_model_can_chain_them(by_command, bands, polygons, tmp_path):
+    given, chain = core.QgsProcessingModelChildParameterSource, core.QgsProcessingModelAlgorithm()
+    train, mapping = (core.QgsProcessingModelChildAlgorithm(f"weald:{n}") for n in ("train", "map"))
+    values = {"DATA": polygons.id(), "TARGET": "label", "RASTER": [bands.id()]}
+    for name, value in values.items():
+        train.addParameterSources(name, [given.fromStaticValue(value)])
+    trained = chain.addChildAlgorithm(train)
+    mapping.addParameterSources("MODEL", [given.fromChildOutput(trained, "MODEL_FILE")])
+    output = core.QgsProcessingModelOutput("cover")
+    mapping.setChildId("map")
+    output.setChildId("map")
+    output.setChildOutputName("OUT")
+    mapping.setModelOutputs({"cover": output})
+    chain.addChildAlgorithm(mapping)
+    chain.updateDestinationParameters()
+    (out,) = chain.destinationParameterDefinitions()
+    processing.runAndLoadResults(chain, {out.name(): str(tmp_path / "chained.tif")})
+    layers = QgsProject.instance().mapLayers().values()
+    (loaded,) = (each for each in layers if each.source().endswith("chained.tif"))
+    assert cells(loaded.source()) == cells(by_command / "cover.tif")
+    assert legend(loaded) == CLASSES
+
+
+def test_the_environment_is_named_among_the_options():
+    options = ConfigDialog()
+    options.resize(1000, 400)
+    options.show()
+    options.searchBox.setText("weald")
+    picture(options, "settings")
+    assert options.model.findItems(str(ENVIRONMENT), Qt.MatchFlag.MatchRecursive, 1)
 
 
 def test_a_mistake_gets_wealds_own_message(by_command):

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import html
+import os
 import shlex
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ from .settings import LATEST_MODEL, environment
 from .spelling import absolute
 from .styles import load_styled
 
+_JOIN = subprocess.list2cmdline if os.name == "nt" else shlex.join  # Only to show a command.
 _ABOUT_LAYERS = {
     "train": "Each layer gives variables under its name. With no layer or field, all fields do.",
     "predict": "The model finds its own layers. One that you give replaces that of the same name.",
@@ -118,7 +121,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
             extras = self._extras(out, values, context).values()
             layers.protect([out / "trained.gpkg"] if keep_in else [out, *extras])
             if not feedback.isCanceled():
-                feedback.pushCommandInfo(shlex.join(["weald", *words]))
+                feedback.pushCommandInfo(_JOIN(["weald", *words]))
                 show(run(program, words, feedback.isCanceled), feedback, self._version)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

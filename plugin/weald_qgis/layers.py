@@ -21,6 +21,7 @@ from .spelling import absolute, file_stem, raster_source
 
 _OF_ONE_LAYER = ("ESRI Shapefile", "GeoJSON", "FlatGeobuf", "Parquet", "CSV")
 _OF_NAMED_LAYERS = ("GPKG", "OpenFileGDB", "XLSX", "ODS")
+_PLAIN_ENCODINGS = ("UTF-8", "SYSTEM", "ISO-8859-1", "WINDOWS-1252", "CP1252")
 
 
 class Layers:
@@ -120,7 +121,7 @@ def _own_file(layer: Any) -> str | None:
         return None
     parts = _parts_of(layer)
     path, name = absolute(parts.pop("path")), parts.pop("layerName", None)
-    if any(parts.values()) or provider.encoding().upper() not in ("UTF-8", "SYSTEM"):
+    if any(parts.values()) or provider.encoding().upper() not in _PLAIN_ENCODINGS:
         return None
     if layer.storageType() in _OF_ONE_LAYER and Path(path).is_file():
         return None if path.lower().endswith(".zip") else path

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import html
 import re
+from functools import partial
 from itertools import groupby
 from typing import Any, Iterable
 
@@ -32,11 +34,18 @@ def show(events: Iterable[dict[str, Any]], feedback: Any, version: str) -> None:
         return
     for is_finding, lines in groupby([*asides, *printed], lambda line: line.startswith("! ")):
         if text := "\n".join(lines).strip("\n"):
-            # The log is HTML, which would close the gaps between a table's columns.
-            text = re.sub(" {2,}", lambda gap: "\N{NO-BREAK SPACE}" * len(gap[0]), text)
-            (feedback.pushWarning if is_finding else feedback.pushConsoleInfo)(text)
+            (feedback.pushWarning if is_finding else partial(_show_tables, feedback))(text)
     if event["status"]:
         raise Refusal(error or f"weald stopped with status {event['status']}. The log says why.")
+
+
+def _show_tables(feedback: Any, text: str) -> None:
+    """The log is HTML, which closes the gaps between columns. Newer releases take our own."""
+    if hasattr(feedback, "pushFormattedMessage"):
+        block = f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>'
+        feedback.pushFormattedMessage(block, text)
+    else:
+        feedback.pushConsoleInfo(re.sub(" {2,}", lambda gap: "\xa0" * len(gap[0]), text))
 
 
 def _show_steps(steps: list[dict[str, Any]], labels: set[str], feedback: Any) -> None:

@@ -26,7 +26,8 @@ def run(*words, is_cancelled=lambda: False):
 
 
 def feedback():
-    return Mock(isCanceled=lambda: False)
+    calls = ["pushConsoleInfo", "pushWarning", "setProgress", "setProgressText"]
+    return Mock(calls, isCanceled=lambda: False)
 
 
 def test_the_command_is_found_from_any_name_for_its_environment(tmp_path):
