@@ -112,7 +112,7 @@ def _forms_of(rows: np.ndarray) -> Iterator[Any]:
     from scipy import sparse
 
     for cells in (rows.astype(np.float32), rows):
-        yield from (cells, np.asfortranarray(cells), np.asfortranarray(cells)[1:])
+        yield from (cells, np.asfortranarray(cells))
         for index_type in (np.int32, np.int64):
             matrix = sparse.csr_array(cells)
             matrix.indices = matrix.indices.astype(index_type)
@@ -123,7 +123,7 @@ def _forms_of(rows: np.ndarray) -> Iterator[Any]:
 def _predict(offset: float) -> None:
     for task in _TASKS:
         forest = _fit(task, _numbers(offset), max_depth=3, oob_score=True)
-        for rows in (_numbers(offset, 3), _numbers(offset)):
+        for rows in (_numbers(offset, 2), _numbers(offset)):
             for form in _forms_of(rows):
                 forest.predict(form)
         forest.predict(_numbers(offset, _MANY_ROWS))

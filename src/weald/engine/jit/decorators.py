@@ -44,7 +44,7 @@ class Kernel(Dispatcher):
         super().__init__(function, *settings)
         read_source(function)
         self._cache = KernelCache(function)
-        self._read_only_calls: set[tuple[types.Type, ...]] = set()
+        self._shared_calls: set[tuple[types.Type, ...]] = set()
         self.name = f"{function.__module__}.{function.__qualname__}"
         self.instances.add(self)
 
@@ -61,23 +61,23 @@ class Kernel(Dispatcher):
         return super().compile(signature)
 
     def _compile_for_args(self, *values: Any) -> Any:
-        """Read-only arrays share the code for writable ones, as kernels only read inputs."""
+        """Read-only arrays share the code for writable ones, and a frame's for its slices'."""
         given = tuple(map(self.typeof_pyval, values))
-        if (writable := tuple(map(_as_writable, given))) == given:
+        if (compiled := tuple(map(_as_compiled, given))) == given:
             return super()._compile_for_args(*values)
         with global_compiler_lock:
-            entry_point = self.compile(writable)
-            if given not in self._read_only_calls:
-                self._read_only_calls.add(given)
+            entry_point = self.compile(compiled)
+            if given not in self._shared_calls:
+                self._shared_calls.add(given)
                 self._insert([kind._code for kind in given], entry_point, False)
         return entry_point
 
 
-def _as_writable(kind: types.Type) -> types.Type:
+def _as_compiled(kind: types.Type) -> types.Type:
     if isinstance(kind, types.Array):
-        return kind.copy(readonly=False)
+        return kind.copy(readonly=False, layout=kind.layout.replace("F", "A"))
     if isinstance(kind, types.Tuple | types.UniTuple | types.BaseNamedTuple):
-        members = list(map(_as_writable, kind))
+        members = list(map(_as_compiled, kind))
         if members != list(kind):
             return types.BaseTuple.from_types(members, getattr(kind, "instance_class", None))
     return kind
