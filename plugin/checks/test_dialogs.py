@@ -44,7 +44,6 @@ def test_from_polygons_to_an_assessed_map(data, by_command, bands, polygons):
     found = json.loads(Path(trained["OUT"], "diagnostics.json").read_bytes())
     assert found["variables"] == [f"{AWKWARD}_{band}" for band in range(1, 6)]
     assert resultsList.getResults()[-1].filename == trained["REPORT"]
-    assert [each.label() for each in called("Trained features").renderer().categories()] == CLASSES
 
     mapping = Dialog("map", PROBABILITIES=True)  # It offers the latest model.
     picture(mapping.window, "map")
@@ -75,6 +74,10 @@ def test_from_polygons_to_an_assessed_map(data, by_command, bands, polygons):
     predict = Dialog("predict", DATA=points.id())
     picture(predict.window, "predict")
     assert QgsVectorLayer(predict.run()["OUT"]).featureCount() == 1000
+    colours = {label: rgb.name() for label, rgb in called("Map").renderer().legendSymbologyItems()}
+    for name in ("Trained features", "Sample", "Predictions"):
+        categories = called(name).renderer().categories()
+        assert {each.label(): each.symbol().color().name() for each in categories} == colours
 
 
 def test_numbers_are_loaded_in_colour(data, bands):
@@ -87,11 +90,13 @@ def test_numbers_are_loaded_in_colour(data, bands):
     picture(advanced, "train-advanced")
     train.run()
     assert "--trees=10 --leaf-size=5 --interval\n" in train.log
-    assert len(called("Trained features").renderer().ranges()) == 5
+    ranges = called("Trained features").renderer().ranges()
+    assert [each.upperValue() > each.lowerValue() > 0 for each in ranges] == [True] * 5
     Dialog("map", INTERVAL=True).run()
     for name in ("Map", "Map (p05)", "Map (p95)"):
         renderer = called(name).renderer()
         assert 0 < renderer.classificationMin() < renderer.classificationMax() < 256
+    assert QgsVectorLayer(Dialog("sample", MAP=called("Map").id(), TOTAL=9).run()["OUT"]).isValid()
     wait_for(lambda: not iface.mapCanvas().isDrawing())
     picture(iface.mainWindow(), "loaded-numbers")
 

@@ -14,14 +14,14 @@ from typing import Any
 from qgis import core
 
 from .arguments import Arguments
-from .description import Command, Refusal
+from .description import Command, Input, Refusal
 from .layers import Layers
 from .log import show
 from .parameters import parameter_for
 from .running import find_program, run
 from .settings import LATEST_MODEL, environment
 from .spelling import absolute
-from .styles import load_styled
+from .styles import Colours, load_styled
 
 _JOIN = subprocess.list2cmdline if os.name == "nt" else shlex.join  # Only to show a command.
 _ABOUT_LAYERS = {
@@ -59,7 +59,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
     def initAlgorithm(self, config: Any = None) -> None:
         inputs = self._command.inputs
         features = next((each.name for each in inputs if each.kind == "features"), "")
-        for each in sorted(inputs, key=lambda each: each.flag == "--out"):
+        for each in sorted(inputs, key=_place):
             parameter = parameter_for(each, features)
             if each.kind == "model":
                 parameter.setGuiDefaultValueOverride(core.QgsSettings().value(LATEST_MODEL))
@@ -75,7 +75,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
         read = self.parameterAsFileOutput if is_folder else self.parameterAsOutputLayer
         out = Path(absolute(read(values, "OUT", context)))
         try:
-            self._run(out, values, context, feedback)
+            colours = self._run(out, values, context, feedback)
         except (Refusal, OSError) as error:
             context.setLayersToLoadOnCompletion({})
             raise core.QgsProcessingException(str(error)) from None
@@ -86,22 +86,22 @@ class Algorithm(core.QgsProcessingAlgorithm):
         if is_folder:
             results["REPORT"] = str(out / "report.html")
         if self.name() == "train":
-            results.update(_trained(out, context))
+            results.update(_trained(out, context, colours))
         if not is_folder:
             results["OUT"] = _layer_in(out)
-            self._load(out, values, context)
+            self._load(out, values, context, colours)
         return results
 
-    def _load(self, out: Path, values: dict[str, Any], context: Any) -> None:
+    def _load(self, out: Path, values: dict[str, Any], context: Any, colours: Colours) -> None:
         """Load the output and its extras, if the user asked for it."""
         pending = context.layersToLoadOnCompletion()
         asked = [source for source in pending if Path(absolute(source)) == out]
         for source in asked:
             details = pending.pop(source)
             context.setLayersToLoadOnCompletion(pending)
-            load_styled(_layer_in(out), details.name, context)
+            load_styled(_layer_in(out), details.name, context, colours)
             for name, path in self._extras(out, values, context).items():
-                load_styled(str(path), f"{details.name} ({name})", context, is_shown=False)
+                load_styled(str(path), f"{details.name} ({name})", context, {}, is_shown=False)
 
     def _extras(self, out: Path, values: dict[str, Any], context: Any) -> dict[str, Path]:
         return {
@@ -110,7 +110,7 @@ class Algorithm(core.QgsProcessingAlgorithm):
             if self.parameterAsBoolean(values, switch, context)
         }
 
-    def _run(self, out: Path, values: dict[str, Any], context: Any, feedback: Any) -> None:
+    def _run(self, out: Path, values: dict[str, Any], context: Any, feedback: Any) -> Colours:
         program = find_program(environment())
         earlier = _stamp(out / "model.weald")
         scratch = Path(tempfile.mkdtemp(dir=core.QgsProcessingUtils.tempFolder()))
@@ -120,21 +120,27 @@ class Algorithm(core.QgsProcessingAlgorithm):
             words = Arguments(self, values, context, layers).words(self._command, str(out))
             extras = self._extras(out, values, context).values()
             layers.protect([out / "trained.gpkg"] if keep_in else [out, *extras])
-            if not feedback.isCanceled():
-                feedback.pushCommandInfo(_JOIN(["weald", *words]))
-                show(run(program, words, feedback.isCanceled), feedback, self._version)
+            if feedback.isCanceled():  # A copy may be cut short.
+                return {}
+            feedback.pushCommandInfo(_JOIN(["weald", *words]))
+            return show(run(program, words, feedback.isCanceled), feedback, self._version)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
             if layers.kept and _stamp(out / "model.weald") == earlier:  # No model needs them.
                 shutil.rmtree(layers.kept, ignore_errors=True)
 
 
-def _trained(folder: Path, context: Any) -> dict[str, str]:
+def _place(given: Input) -> tuple[bool, bool]:
+    """The output is last. Boxes for several lines are tall, so the other options precede them."""
+    return given.flag == "--out", given.is_advanced and given.kind == "lines"
+
+
+def _trained(folder: Path, context: Any, colours: Colours) -> dict[str, str]:
     core.QgsSettings().setValue(LATEST_MODEL, str(folder / "model.weald"))
     # An earlier run's features may have been left, in the other format.
     features = max(folder / "trained.gpkg", folder / "trained.parquet", key=_stamp)
     if features.suffix == ".gpkg":  # Not every QGIS reads Parquet.
-        load_styled(_layer_in(features), "Trained features", context)
+        load_styled(_layer_in(features), "Trained features", context, colours)
     return {"MODEL_FILE": str(folder / "model.weald"), "TRAINED": _layer_in(features)}
 
 

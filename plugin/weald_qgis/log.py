@@ -11,12 +11,15 @@ from typing import Any, Iterable
 from .description import Refusal
 
 
-def show(events: Iterable[dict[str, Any]], feedback: Any, version: str) -> None:
-    """Raise weald's message if the run fails. `version` is the one that the dialogs follow."""
+def show(events: Iterable[dict[str, Any]], feedback: Any, version: str) -> dict[str, list[int]]:
+    """Return the colour of each class, or raise weald's message if the run fails.
+
+    `version` is the one that the dialogs follow.
+    """
     printed: list[str] = []
     asides: list[str] = []
     labels: set[str] = set()
-    error = ""
+    error, colours = "", {}
     for event in events:
         if event.get("version", version) != version:
             feedback.pushWarning(
@@ -29,21 +32,22 @@ def show(events: Iterable[dict[str, Any]], feedback: Any, version: str) -> None:
             feedback.pushWarning(event["warning"])
         printed += [event["printed"]] if "printed" in event else []
         asides += [event["aside"]] if "aside" in event else []
-        error = event.get("error", error)
+        error, colours = event.get("error", error), event.get("colours", colours)
     if feedback.isCanceled():
-        return
+        return {}
     for is_finding, lines in groupby([*asides, *printed], lambda line: line.startswith("! ")):
         if text := "\n".join(lines).strip("\n"):
             (feedback.pushWarning if is_finding else partial(_show_tables, feedback))(text)
     if event["status"]:
         raise Refusal(error or f"weald stopped with status {event['status']}. The log says why.")
+    return colours
 
 
 def _show_tables(feedback: Any, text: str) -> None:
     """The log is HTML, which closes the gaps between columns. Newer releases take our own."""
     if hasattr(feedback, "pushFormattedMessage"):
-        block = f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>'
-        feedback.pushFormattedMessage(block, text)
+        looks = "white-space: pre-wrap; font-family: 'Courier New'"
+        feedback.pushFormattedMessage(f'<div style="{looks}">{html.escape(text)}</div>', text)
     else:
         feedback.pushConsoleInfo(re.sub(" {2,}", lambda gap: "\xa0" * len(gap[0]), text))
 

@@ -2,36 +2,44 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
-from typing import Any
+from typing import Any, Dict, List
 
 from qgis import core
 from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtGui import QColor
+
+Colours = Dict[str, List[int]]
+"""Red, green and blue, by class. Empty for numbers."""
 
 _RESULTS = ("PREDICTED", "MAP_CLASS")
-_MOST_CLASSES_AS_DECIMALS = 20
+_MOST_VALUES = 1_000_000
+_GREY = [128, 128, 128]
 _stylers: list[_Styler] = []  # Without a reference, QGIS would call its own empty method.
 
 
-def load_styled(source: str, name: str, context: Any, is_shown: bool = True) -> None:
+def load_styled(
+    source: str, name: str, context: Any, colours: Colours, is_shown: bool = True
+) -> None:
     """Have QGIS load a result once the algorithm has ended."""
     details = core.QgsProcessingContext.LayerDetails(name, context.project(), name)
-    _stylers.append(_Styler(is_shown))
+    _stylers.append(_Styler(colours, is_shown))
     details.setPostProcessor(_stylers[-1])
     context.addLayerToLoadOnCompletion(source, details)
 
 
 class _Styler(core.QgsProcessingLayerPostProcessorInterface):
-    def __init__(self, is_shown: bool) -> None:
+    def __init__(self, colours: Colours, is_shown: bool) -> None:
         super().__init__()
-        self._is_shown = is_shown
+        self._colours, self._is_shown = colours, is_shown
 
     def postProcessLayer(self, layer: Any, context: Any, feedback: Any) -> None:
         if isinstance(layer, core.QgsRasterLayer):
             layer.loadDefaultStyle()  # Processing leaves that out.
             _style_numbers(layer)
         elif layer.isSpatial():
-            _style_features(layer)
+            _style_features(layer, self._colours)
         layer.triggerRepaint()
         if not self._is_shown:  # QGIS may not have put it in the legend yet.
             QTimer.singleShot(0, partial(_hide, layer.id()))
@@ -43,9 +51,9 @@ def _hide(layer_id: str) -> None:
         entry.setItemVisibilityChecked(False)
 
 
-def _ramp(name: str) -> Any:
+def _ramp() -> Any:
     """A user can delete any ramp from the library."""
-    return core.QgsStyle.defaultStyle().colorRamp(name) or core.QgsGradientColorRamp()
+    return core.QgsStyle.defaultStyle().colorRamp("Viridis") or core.QgsGradientColorRamp()
 
 
 def _style_numbers(layer: Any) -> None:
@@ -57,24 +65,32 @@ def _style_numbers(layer: Any) -> None:
     renderer = core.QgsSingleBandPseudoColorRenderer(provider, 1)
     renderer.setClassificationMin(found.minimumValue)
     renderer.setClassificationMax(found.maximumValue)
-    renderer.createShader(_ramp("Viridis"), classes=9)
+    renderer.createShader(_ramp(), classes=9)
     layer.setRenderer(renderer)
 
 
-def _style_features(layer: Any) -> None:
-    name = next(each for each in _RESULTS if each in layer.fields().names())
-    place = layer.fields().indexOf(name)
-    symbol = core.QgsSymbol.defaultSymbol(layer.geometryType())
-    some = layer.uniqueValues(place, _MOST_CLASSES_AS_DECIMALS + 1)
-    if layer.fields().at(place).isNumeric() and len(some) > _MOST_CLASSES_AS_DECIMALS:
-        renderer = core.QgsGraduatedSymbolRenderer(name)
-        renderer.setSourceSymbol(symbol)
-        renderer.setClassificationMethod(core.QgsClassificationQuantile())
-        renderer.updateClasses(layer, 5)
-        renderer.updateColorRamp(_ramp("Viridis"))
-    else:
-        values = sorted(each for each in layer.uniqueValues(place) if each not in (None, core.NULL))
-        categories = [core.QgsRendererCategory(each, symbol.clone(), str(each)) for each in values]
-        renderer = core.QgsCategorizedSymbolRenderer(name, categories)
-        renderer.updateColorRamp(_ramp("Turbo"))
-    layer.setRenderer(renderer)
+def _style_features(layer: Any, colours: Colours) -> None:
+    name = next((each for each in _RESULTS if each in layer.fields().names()), None)
+    if name is None:  # A sample of a map of numbers
+        return
+    found = layer.uniqueValues(layer.fields().indexOf(name), _MOST_VALUES)
+    values = sorted(each for each in found if each not in (None, core.NULL))
+    if colours:
+        categories = []
+        for value in values:
+            label = str(value) if str(value) in colours else re.sub(r"\.0$", "", str(value))
+            symbol = _symbol(layer)
+            symbol.setColor(QColor(*colours.get(label, _GREY)))
+            categories.append(core.QgsRendererCategory(value, symbol, label))
+        layer.setRenderer(core.QgsCategorizedSymbolRenderer(name, categories))
+    elif values and layer.fields().field(name).isNumeric():
+        # Left to find the values itself, QGIS counts a blank as 0.
+        classes = core.QgsClassificationQuantile().classes(list(map(float, values)), 5)
+        ranges = [core.QgsRendererRange(each, _symbol(layer)) for each in classes]
+        renderer = core.QgsGraduatedSymbolRenderer(name, ranges)
+        renderer.updateColorRamp(_ramp())
+        layer.setRenderer(renderer)
+
+
+def _symbol(layer: Any) -> Any:
+    return core.QgsSymbol.defaultSymbol(layer.geometryType())

@@ -69,7 +69,8 @@ def test_steps_warnings_and_tables_are_shown():
     outer, inner = ({"label": label, "total": 8, "done": 2} for label in ("Folds", "Trees"))
     events = [{"steps": [outer]}, {"steps": [outer | {"done": 4}, inner]}, {"warning": "Gaps."}]
     events += [{"printed": "a  1"}, {"printed": "b 22"}, {"printed": "! Rare."}, {"status": 0}]
-    show(events, heard := feedback(), weald.__version__)
+    events.insert(0, {"colours": {"water": [0, 0, 255]}})
+    assert show(events, heard := feedback(), weald.__version__) == {"water": [0, 0, 255]}
     assert [(name, *given) for name, given, _ in heard.method_calls] == [
         ("setProgressText", "Folds"),
         ("setProgress", 25),

@@ -81,11 +81,12 @@ def train(
     **options: Any,
 ) -> None:
     """Train and validate a forest or boosted trees, and write the model and its report."""
-    with reporting():
+    with reporting() as tell_classes:
         from weald.api.training import train
         from weald.report.brief import print_brief
 
         model = train(data, target, out, **options)
+        tell_classes(model.classes)
         assert model.diagnostics is not None
         closing = f"Wrote {out / 'model.weald'}, {out / 'report.html'}, and more in {out}"
         if not options["verbose"]:
@@ -108,10 +109,12 @@ def predict(
     **options: Any,
 ) -> None:
     """Predict each row of a table or a vector layer."""
-    with reporting():
+    with reporting() as tell_classes:
         from weald.api.model import Model
 
-        print_prediction(Model.load(model).predict_features(data, out, **options))
+        loaded = Model.load(model)
+        tell_classes(loaded.classes)
+        print_prediction(loaded.predict_features(data, out, **options))
 
 
 @app.command(
@@ -142,12 +145,13 @@ def sample(
     **options: Any,
 ) -> None:
     """Draw random points from each class of a map, for you to label."""
-    with reporting():
+    with reporting() as tell_classes:
         from weald.api.assessing import run_sample
         from weald.report.assessment_tables import design
         from weald.report.terminal import print_table
 
         drawn = run_sample(map, out, options)
+        tell_classes([each.name for each in drawn.classes])
         print_table(design(drawn))
         print_line(f"Add a column with the truth at these {len(drawn.points):,} points.")
         print_line(f"Wrote {out}")

@@ -9,7 +9,7 @@ import json
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -33,9 +33,17 @@ class Events:
         self._steps: list[_Step] = []
         self._counting, self._writing = threading.Lock(), threading.Lock()
 
-    def say(self, kind: str, text: str) -> None:
+    def say(self, kind: str, content: Any) -> None:
         with suppress(OSError):  # The next report of progress will find that nobody listens.
-            self._send({kind: text})
+            self._send({kind: content})
+
+    def tell_classes(self, labels: Iterable[Any] | None) -> None:
+        """Send the colour that a map gives each class, so that features can be drawn to match."""
+        from weald.data.rasters.styles import class_colours
+        from weald.schema.labels import category_label
+
+        names = dict(enumerate(map(category_label, labels or ())))
+        self.say("colours", {names[code]: rgb for code, rgb in class_colours(names).items()})
 
     @contextmanager
     def sending(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +20,11 @@ USERS_MISTAKE = 2
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
-    """Show the progress and the warnings of this block, and end a mistake with status 2."""
+def reporting() -> Iterator[Callable[[Any], None]]:
+    """Show the progress and the warnings of this block, and end a mistake with status 2.
+
+    Yields a function that tells a listening program the classes of the result.
+    """
     from weald.report.progress import showing_progress
     from weald.report.terminal import literal, make_console
 
@@ -43,7 +46,7 @@ def reporting() -> Iterator[None]:
         with warnings.catch_warnings(), progress, _terminating_cleanly():
             warnings.simplefilter("default", WealdWarning)
             warnings.showwarning = show_warning
-            yield
+            yield program.tell_classes if program else lambda labels: None
     except BrokenPipeError:
         raise
     except (WealdError, OSError) as error:
