@@ -115,7 +115,7 @@ class Wkb(pa.ExtensionType):
 @pytest.mark.parametrize(
     ("details", "crs"),
     [
-        ({}, None),
+        ({"crs": "srid:0"}, None),
         ({"crs": "OGC:CRS84"}, "OGC:CRS84"),
         ({"crs": "OGC:CRS84", "edges": "spherical"}, "OGC:CRS84"),
         ({"crs": "srid:28992"}, 28992),
