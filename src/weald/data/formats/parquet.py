@@ -33,8 +33,9 @@ def _geometries(file: pq.ParquetFile) -> dict[str, Any]:
     """What GeoParquet's metadata says, and else what Parquet's own geometry types do."""
     found = declared_geometries(file.schema_arrow)
     for column in file.schema:
-        if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY") and column.path == column.name:
-            crs = json.loads(column.logical_type.to_json()).get("crs") or "OGC:CRS84"
+        kind = json.loads(column.logical_type.to_json())
+        if kind["Type"] in ("Geometry", "Geography") and column.path == column.name:
+            crs = kind.get("crs") or "OGC:CRS84"
             if isinstance(crs, str) and crs.startswith("projjson:"):
                 key = crs.removeprefix("projjson:").encode()
                 crs = (file.metadata.metadata or {}).get(key, key).decode()
