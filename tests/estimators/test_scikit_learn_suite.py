@@ -24,7 +24,6 @@ EXCEPTIONS = {
     "test_max_samples_bootstrap": "deliberate: max_samples with bootstrap=False is pasting",
     "test_backend_respected": "deliberate: trees grow on weald's threads, not on a joblib backend",
     "test_fit_categorical_raw_labels_are_reencoded": "private: reads _categorical_encoder",
-    "test_categorical_from_dtype_propagated_to_trees": "private: reads _preprocessor",
     "test_invalid_categorical": "wording: weald refuses the same values in its own words",
     "test_no_sparse_with_categorical": "wording: weald refuses this with a ValueError",
     "test_categorical_absolute_error_unsupported": "deliberate: every criterion takes categories",

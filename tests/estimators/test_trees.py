@@ -13,7 +13,7 @@ from sklearn import ensemble, tree
 from sklearn.base import clone, is_classifier
 from sklearn.inspection import PartialDependenceDisplay, partial_dependence
 
-from weald import RandomForestClassifier, RandomForestRegressor, WealdError
+from weald import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor, WealdError
 
 
 @pytest.fixture(params=["complete", "with_blanks"])
@@ -140,15 +140,90 @@ def test_partial_dependence_on_categories(fields):
     plt.close()
 
 
-def test_trees_with_no_scikit_learn_form_say_why_and_still_predict(fields):
+def test_tools_that_would_misread_a_tree_are_refused(fields):
     table, crop = fields
-    dates = 20240101.0 + np.arange(400)[:, None]
-    for X, cause in [(table, "categories, such as 'soil'"), (dates, "float32")]:
+    codes = 20240101.0 + np.arange(400)[:, None]
+    days = pd.DataFrame({"day": pd.date_range("2024", periods=400)})
+    for X, cause in [(table, "categories, such as 'soil'"), (codes, "float32"), (days, "'day'")]:
         forest = RandomForestRegressor(3).fit(X, crop)
-        with pytest.raises(WealdError, match=cause):
-            shap.TreeExplainer(forest)
+        for tool in (shap.TreeExplainer, treelite.sklearn.import_model):
+            with pytest.raises(WealdError, match=cause):
+                tool(forest)
+        for misread in (pickle.dumps, lambda arrays: np.array(arrays.threshold)):
+            with pytest.raises(WealdError, match=cause):
+                misread(forest[0].tree_)
+        assert_array_equal(pickle.loads(pickle.dumps(forest[0])).predict(X), forest[0].predict(X))
         assert_allclose(np.mean([member.predict(X) for member in forest], 0), forest.predict(X))
         assert forest[0].decision_path(X).sum(axis=1).max() == forest[0].get_depth() + 1
+
+
+@pytest.mark.parametrize("n_levels", [2, 40, 256, 257])
+def test_scikit_learns_code_routes_categories_where_it_can_hold_them(kind, n_levels):
+    random = np.random.default_rng(n_levels)
+    codes = np.arange(1000) % n_levels
+    X = np.c_[codes, random.normal(size=1000)].astype(np.float32)
+    y = random.permutation(n_levels)[codes] % 2 + (X[:, 1] > 0)
+    X[random.choice(np.arange(300, 1000), 50), 0] = np.nan
+    member = kind(1, categorical_features=[0], max_features=None).fit(X, y)[0]
+    if not hasattr(member.tree_, "split_kind") or n_levels > 256:
+        with pytest.raises(WealdError, match="categories"):
+            member.tree_.predict(X)
+        return
+    assert_array_equal(member.tree_.apply(X), member.apply(X))
+    assert_allclose(member.tree_.predict(X).squeeze(), values_of(member, X))
+    assert_array_equal(member.tree_.split_kind == 1, member.tree_.feature == 0)
+    assert clone(member).fit(X[:200], y[:200] > 0).is_categorical_.tolist() == [True, False]
+
+
+def test_scikit_learns_pictures_show_a_subset_and_keep_its_text():
+    labels = ['<5 "cm"', "$a$", "deep"]
+    table = pd.DataFrame({"soil": labels * 9})
+    member = RandomForestRegressor(1, bootstrap=False).fit(table, [1, 1, 7] * 9)[0]
+    assert tree.export_text(member, feature_names=["soil"]).splitlines()[:2] == [
+        '|--- soil <= {$a$, <5 "cm"}',
+        "|   |--- value: [1.00]",
+    ]
+    root = "x[0] <= {%24a%24, %3C5 %22cm%22}"
+    assert root in tree.export_graphviz(member)
+    assert tree.plot_tree(member)[0].get_text().startswith(root)
+    plt.close()
+
+
+def test_scikit_learns_pictures_show_a_float64_threshold():
+    days = 20240101.0 + np.arange(8)[:, None]
+    member = RandomForestRegressor(1, bootstrap=False).fit(days, np.arange(8) > 2)[0]
+    assert tree.export_text(member).startswith("|--- feature_0 <= 20240103.50")
+
+
+def test_shap_takes_coordinates_and_timestamps_after_the_remedy(numbers):
+    random, y = np.random.default_rng(0), numbers[1]
+    X = pd.DataFrame({"lat": 52.37 + random.uniform(0, 1e-3, 300), "time": 1.7e9 + np.arange(300)})
+    with pytest.raises(WealdError, match=r"X.astype\('float32'\)"):
+        shap.TreeExplainer(RandomForestRegressor(3).fit(X, y))
+    forest = RandomForestRegressor(3).fit(X.astype("float32"), y)
+    assert_allclose(shap.TreeExplainer(forest).shap_values(X), forest.shap_values(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", [RandomForestRegressor, ExtraTreesRegressor])
+def test_other_tools_read_ordered_numbers_as_numbers(kind, numbers):
+    X, y = numbers
+    doses = np.array([0.1, 20, 300])[y]
+    table = pd.DataFrame({"dose": pd.Categorical(doses, ordered=True), "other": X[:, 3]})
+    forest = kind(3).fit(table, y + X[:, 3])
+    wanted = forest.shap_values(table)
+    assert_allclose(shap.TreeExplainer(forest).shap_values(table), wanted, atol=1e-9)
+
+    table["dose"] = table.dose.cat.reorder_categories([20, 0.1, 300])
+    with pytest.raises(WealdError, match="'dose'"):
+        shap.TreeExplainer(kind(3).fit(table, y))
+
+
+def test_partial_dependence_on_ordered_numbers_and_of_one_tree():
+    table = pd.DataFrame({"dose": pd.Categorical([30.0, 10.0, 20.0] * 9, [30.0, 10.0, 20.0], True)})
+    forest = RandomForestRegressor(2, bootstrap=False).fit(table, [5, 6, 7] * 9)
+    for model in (forest, forest[0]):
+        found = partial_dependence(model, table, ["dose"], categorical_features=["dose"])
+        assert_allclose(found.average, [[6, 7, 5]])
 
 
 def test_a_tree_pickles_and_clones(numbers):

@@ -12,7 +12,7 @@ from weald.errors import WealdError
 from weald.estimators.analyses import AnalysedForest
 from weald.estimators.dask_tables import lazy_on_collections
 from weald.estimators.outputs import labels_of, probabilities_of
-from weald.estimators.parameters import constraints
+from weald.estimators.parameters import constraints, without_choice_of_thresholds
 from weald.forest.forest import Forest
 from weald.options.table import Settings
 from weald.schema.target import read_target, read_weights
@@ -157,6 +157,7 @@ class ExtraTreesClassifier(_Classifier, ensemble.ExtraTreesClassifier):
     """`RandomForestClassifier` with random thresholds, and by default all rows in each tree."""
 
     random_thresholds = True
+    _parameter_constraints = without_choice_of_thresholds(_Classifier._parameter_constraints)
 
     def __init__(
         self,

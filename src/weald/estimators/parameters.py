@@ -48,6 +48,11 @@ def constraints(inherited: dict[str, Any], task: str) -> dict[str, Any]:
     return inherited | from_table | {"criterion": criteria, "categorical_features": columns}
 
 
+def without_choice_of_thresholds(constraints: dict[str, Any]) -> dict[str, Any]:
+    """For Extra-Trees, whose thresholds are always random."""
+    return {name: each for name, each in constraints.items() if name != "random_thresholds"}
+
+
 def _constraints_of(kind: Any) -> list[Any]:
     if isinstance(kind, Whole):
         return [Interval(numbers.Integral, kind.least, None, closed="left")]

@@ -10,8 +10,7 @@ from sklearn.metrics import r2_score
 from weald.engine.threads import resolve_threads
 from weald.estimators.analyses import AnalysedForest
 from weald.estimators.dask_tables import lazy_on_collections
-from weald.estimators.parameters import constraints
-from weald.estimators.structure import why_not_convertible
+from weald.estimators.parameters import constraints, without_choice_of_thresholds
 from weald.estimators.traversal import partial_dependence
 from weald.forest.forest import Forest
 from weald.options.table import Settings
@@ -30,8 +29,9 @@ class _Regressor(AnalysedForest):
 
     def _compute_partial_dependence_recursion(self, grid: Any, features: Any) -> np.ndarray:
         """scikit-learn's `partial_dependence` calls this, and by default for a random forest."""
-        if why_not_convertible(self.forest_):
-            return partial_dependence(self.forest_, grid, features, resolve_threads(self.n_jobs))
+        forest = self.forest_
+        if forest.needs_float64 or forest.schema.dates or not forest.schema.is_plain:
+            return partial_dependence(forest, grid, features, resolve_threads(self.n_jobs))
         return super()._compute_partial_dependence_recursion(grid, features)  # type: ignore[misc]
 
     def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
@@ -104,6 +104,7 @@ class ExtraTreesRegressor(_Regressor, ensemble.ExtraTreesRegressor):
     """`RandomForestRegressor` with random thresholds, and by default all rows in each tree."""
 
     random_thresholds = True
+    _parameter_constraints = without_choice_of_thresholds(_Regressor._parameter_constraints)
 
     def __init__(
         self,

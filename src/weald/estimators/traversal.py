@@ -1,4 +1,4 @@
-"""Partial dependence by weighted traversal, for trees that scikit-learn cannot hold.
+"""Partial dependence by weighted traversal, for trees that scikit-learn's code would misread.
 
 This is scikit-learn's "recursion" method, whose hook is given no rows. weald's own curves average
 predictions over real rows instead, which gives other values where variables are correlated.

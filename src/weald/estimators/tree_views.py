@@ -11,12 +11,9 @@ from weald.engine.prediction.ensemble import Ensemble
 from weald.errors import WealdError
 from weald.estimators.outputs import labels_of, probabilities_of
 from weald.estimators.parameters import bag_recipe
-from weald.estimators.structure import (
-    categorical_mask,
-    depth_first_numbers,
-    path_indicator,
-    scikit_learn_tree,
-)
+from weald.estimators.structure import categorical_mask, depth_first_numbers, path_indicator
+from weald.estimators.traversal import partial_dependence
+from weald.estimators.tree_arrays import scikit_learn_tree
 from weald.forest.forest import Forest
 
 
@@ -60,6 +57,13 @@ class TreeView:
     def fit(self, *arguments: Any, **keywords: Any) -> None:
         raise WealdError("A forest's tree cannot be fitted again. Clone it first.")
 
+    def _compute_partial_dependence_recursion(self, grid: Any, features: Any) -> np.ndarray:
+        return partial_dependence(self.forest, grid, features, threads=1)
+
+    def __getstate__(self) -> Any:
+        state: Any = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "tree_"}
+
     def __sklearn_clone__(self) -> Any:
         return getattr(sklearn_tree, type(self).__name__)(**self.get_params())
 
@@ -94,10 +98,14 @@ def tree_views(forest: Forest, template: Any) -> list[TreeView]:
     settings = vars(forest.settings)
     shared = {name: settings[name] for name in template.get_params().keys() & settings.keys()}
     shared.pop("class_weight", None)
+    is_categorical = categorical_mask(forest.schema)
+    if "categorical_features" in template.get_params():
+        shared["categorical_features"] = is_categorical
     places = tuple(np.arange(len(kinds), dtype=float) for kinds in forest.output_classes)
     attributes: dict[str, Any] = {
         "n_features_in_": len(forest.schema.names),
-        "is_categorical_": categorical_mask(forest.schema),
+        "is_categorical_": is_categorical,
+        "_preprocessor": None,  # As in a forest of scikit-learn's, the tree has no encoder.
         "n_outputs_": forest.n_outputs,
         "max_features_": forest.max_features,
     }
