@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -97,6 +99,13 @@ class AnalysedForest(ForestEstimator):
         """Exact tree SHAP values, as `(rows, columns)` or `(rows, columns, classes)`."""
         return explanation.shap_values(self.forest_, self._encode(X), threads=self.n_jobs)
 
+    def shap_explanation(self, X: Any) -> Any:
+        """`shap_values` as a `shap.Explanation`, for shap's plots. Needs `weald[shap]`."""
+        _require("shap", "shap_explanation")
+        from weald.estimators.shap_plots import explanation_of
+
+        return explanation_of(self.forest_, self._encode(X), self.n_jobs)
+
     @property
     def expected_value_(self) -> Any:
         """What a row's SHAP values must be added to, to give its prediction."""
@@ -119,11 +128,27 @@ class AnalysedForest(ForestEstimator):
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
         """Write an ONNX model. Needs the extra `weald[onnx]`."""
         forest = self.forest_
-        if find_spec("onnx") is None:
-            raise ImportError("to_onnx needs the package onnx. Run: pip install 'weald[onnx]'")
+        _require("onnx", "to_onnx")
         from weald.estimators.onnx_export import write_onnx
 
         write_onnx(forest, path)
+
+    # skl2onnx asks for the next three when it meets a class that it does not know.
+    def onnx_parser(self) -> Callable[..., Any]:
+        from weald.estimators import onnx_pipelines
+
+        onnx_pipelines.register(type(self))
+        return partial(onnx_pipelines.declare_outputs, self)
+
+    def onnx_shape_calculator(self) -> Callable[..., None]:
+        from weald.estimators.onnx_pipelines import set_shapes
+
+        return set_shapes
+
+    def onnx_converter(self) -> Callable[..., None]:
+        from weald.estimators.onnx_pipelines import convert
+
+        return convert
 
     def _groups_of_fit(self, n_rows: int) -> np.ndarray | None:
         if not self.__sklearn_is_fitted__() or self.forest_.n_training_rows != n_rows:
@@ -144,3 +169,8 @@ class AnalysedForest(ForestEstimator):
                 "in memory, and leave estimators_ as it is."
             )
         return self.forest_.out_of_bag
+
+
+def _require(extra: str, method: str) -> None:
+    if find_spec(extra) is None:
+        raise ImportError(f"{method} needs the package {extra}. Run: pip install 'weald[{extra}]'")

@@ -109,16 +109,16 @@ def _attribute(name: str, values: np.ndarray) -> Any:
 def _encoded_inputs(graph: _Graph, forest: Forest) -> str:
     """One matrix if every column holds numbers, else an input for each column."""
     schema = forest.schema
-    is_text = [not all(map(_is_number, kinds or ())) for kinds in schema.categories]
+    is_text = [not all(map(is_number, kinds or ())) for kinds in schema.categories]
     is_double = forest.needs_float64 or any(
-        _needs_float64(kinds or ())
+        needs_float64(kinds or ())
         for kinds, text in zip(schema.categories, is_text, strict=True)
         if not text
     )
     number = TensorProto.DOUBLE if is_double else TensorProto.FLOAT
     matrix = None if any(is_text) else graph.input("X", number, len(schema.names))
     if matrix and all(kinds is None for kinds in schema.categories):
-        return _as_numbers(graph, forest, matrix)
+        return as_numbers(graph, forest, matrix)
     parts = []
     for name, span in schema.columns.items():
         kinds, text = schema.categories[span.start], is_text[span.start]
@@ -128,29 +128,29 @@ def _encoded_inputs(graph: _Graph, forest: Forest) -> str:
             kind = TensorProto.STRING if text else number
             values = graph.input(name, kind, span.stop - span.start)
         if kinds is None:
-            parts.append(_as_numbers(graph, forest, values))
+            parts.append(as_numbers(graph, forest, values))
         else:
-            codes = _spellings(kinds) if text else _numeric_codes(kinds, is_double)
+            codes = spellings(kinds) if text else numeric_codes(kinds, is_double)
             parts.append(_looked_up(graph, values, codes, text))
     return graph.add("Concat", *parts, axis=1)
 
 
-def _is_number(label: str) -> bool:
+def is_number(label: str) -> bool:
     """Whether a number stands for this category, which is not so for "007" or "1.50"."""
     return not label_order(label)[0] and category_label(float(label)) == label
 
 
-def _needs_float64(kinds: tuple[str, ...]) -> bool:
+def needs_float64(kinds: tuple[str, ...]) -> bool:
     with np.errstate(over="ignore"):
         return any(category_label(np.float32(label)) != label for label in kinds)
 
 
-def _numeric_codes(kinds: tuple[str, ...], is_double: bool) -> dict[Any, int]:
+def numeric_codes(kinds: tuple[str, ...], is_double: bool) -> dict[Any, int]:
     keys = np.array(kinds, np.float64 if is_double else np.float32).tolist()
     return {key: code for code, key in enumerate(keys)} or {0.0: 0}
 
 
-def _spellings(kinds: tuple[str, ...]) -> dict[Any, int]:
+def spellings(kinds: tuple[str, ...]) -> dict[Any, int]:
     """ONNX cannot trim or normalise text, so the usual variants of each label are listed."""
     return {
         spelling: code
@@ -159,7 +159,7 @@ def _spellings(kinds: tuple[str, ...]) -> dict[Any, int]:
     }
 
 
-def _as_numbers(graph: _Graph, forest: Forest, values: str) -> str:
+def as_numbers(graph: Any, forest: Forest, values: str) -> str:
     if not forest.needs_float64:
         values = graph.add("Cast", values, to=TensorProto.FLOAT)
         # This leaves every value as it is. Without it, a runtime may cancel the two casts.
@@ -202,7 +202,7 @@ def _class_outputs(
 ) -> None:
     counts = list(map(len, forest.output_classes))
     bounds, is_single = np.cumsum([0, *counts]), forest.n_outputs == 1
-    labels = _portable(np.concatenate(forest.output_classes))
+    labels = portable(np.concatenate(forest.output_classes))
     shares = [
         graph.add("Slice", means, bounds[output : output + 1], bounds[output + 1 : output + 2], [1])
         for output in range(forest.n_outputs)
@@ -225,7 +225,7 @@ def _class_outputs(
         graph.output(name, part, TensorProto.DOUBLE, count)
 
 
-def _portable(labels: np.ndarray) -> np.ndarray:
+def portable(labels: np.ndarray) -> np.ndarray:
     """Classes as numbers, truth values or text."""
     labels = np.array(labels.tolist()) if labels.dtype == object else labels
     return labels if labels.dtype.kind in "biuf" else labels.astype(str).astype(object)

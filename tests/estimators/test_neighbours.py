@@ -1,0 +1,80 @@
+"""shap's plots, and the examples of docs/other-tools.md."""
+
+import re
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import shap
+import skops.io
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from tests.estimators.test_docs import DOCS
+from weald import RandomForestClassifier, RandomForestRegressor
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_an_explanation_is_the_one_that_shap_makes(kind, numbers, form):
+    X, y = numbers[0].astype(np.float32), numbers[1]
+    forest = kind(3).fit(X, y)
+    found, wanted = forest.shap_explanation(form(X[:9])), shap.TreeExplainer(forest)(X[:9])
+    for part in ("values", "base_values", "data"):
+        assert_allclose(getattr(found, part), getattr(wanted, part), atol=1e-9)
+        assert getattr(found, part).shape == getattr(wanted, part).shape
+
+
+def test_an_explanation_names_classes_and_categories(fields):
+    table, crop = fields
+    forest = RandomForestClassifier(5).fit(table, np.where(crop > 8, "rich", "poor"))
+    found = forest.shap_explanation(table[["slope", "soil", "rain"]])[:, :, "rich"]
+    totals = found.base_values + found.values.sum(axis=1)
+    assert_allclose(totals, forest.predict_proba(table)[:, 1], atol=1e-12)
+    assert_array_equal(found[:, "soil"].display_data, table.soil.fillna("(missing)"))
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        lambda found: shap.plots.waterfall(found[1], show=False),
+        lambda found: shap.plots.beeswarm(found, show=False),
+        lambda found: shap.plots.bar(found[1], show=False),
+        lambda found: shap.plots.scatter(found[:, "soil"], color=found[:, "rain"], show=False),
+        lambda found: shap.plots.scatter(found[:, "rain"], color=found[:, "soil"], show=False),
+        lambda found: shap.plots.heatmap(found, show=False),
+        lambda found: shap.plots.violin(found, show=False),
+        lambda found: shap.plots.force(found[1], matplotlib=True, show=False),
+    ],
+)
+def test_shaps_plots_take_text_and_blanks(fields, plot):
+    table, crop = fields
+    plot(RandomForestRegressor(3).fit(table, crop).shap_explanation(table[:60]))
+    texts = [text.get_text() for text in plt.gcf().findobj(plt.Text)]
+    plt.close("all")
+    assert any("soil" in text for text in texts)
+
+
+@pytest.mark.parametrize("tool", ["shap", "skl2onnx", "skops", "mlflow"])
+def test_the_examples(tool, tmp_path, monkeypatch):
+    """Each runs after the page's first block. MLflow is too large to be among the test tools."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/runs.db")
+    pytest.importorskip(tool, exc_type=ImportError)
+    text = (DOCS / "other-tools.md").read_text(encoding="utf-8")
+    first, *others = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    shared = [block for block in others if block.startswith("trusted")]
+    (own,) = [block for block in others if f"import {tool}" in block]
+    exec("\n".join([first, *shared, own]), {})
+    plt.close("all")
+
+
+def test_skops_needs_no_other_types_than_those_listed(kind, fields):
+    text = (DOCS / "other-tools.md").read_text(encoding="utf-8")
+    table, y = fields[0], fields[1] // 4
+    forest = kind(20, bootstrap=True, oob_score=True, quantiles=not is_classifier(kind()))
+    forest.fit(table, y, groups=np.arange(400) // 2)[0].tree_  # noqa: B018
+    copy = skops.io.loads(skops.io.dumps(forest), trusted=re.findall(r'"(weald\.[\w.]+)"', text))
+    assert copy.oob_table().equals(forest.oob_table())
+    assert_array_equal(copy.shap_values(table[:9]), forest.shap_values(table[:9]))
