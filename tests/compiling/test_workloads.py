@@ -11,8 +11,10 @@ from weald.engine.jit.fingerprints import ingredients
 
 
 def every_kernel():
+    # The second needs skl2onnx, which does not load under scikit-learn 1.10.
+    without_kernels = ("weald.__main__", "weald.estimators.onnx_pipelines")
     for module in pkgutil.walk_packages(weald.__path__, "weald."):
-        if module.name != "weald.__main__":
+        if module.name not in without_kernels:
             import_module(module.name)
     return [kernel for kernel in Kernel.instances if kernel.name.startswith("weald.")]
 
