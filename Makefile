@@ -1,21 +1,34 @@
 PYTHON ?= python3
-BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+VENV = .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-bounds test-stalls test-windows test-arm test-qgis plugin wheel test-wheel lint format bench
+.PHONY: demo test test-oldest test-bounds test-stalls test-windows test-arm test-qgis plugin wheel test-wheel lint format bench
 
-demo: .venv/.has-weald
+demo: $(VENV)/.has-weald
 	$(BIN)/weald demo --out weald-demo --overwrite
 
-test: .venv/.has-dev
+test: $(VENV)/.has-dev
 	$(BIN)/pytest -n 2
 
+# On the oldest release that pyproject.toml allows of each dependency, and so on Python 3.11.
+# These tests lean most on other libraries. ARGS=tests runs all.
+LIBRARY_TESTS = tests/data tests/schema tests/rasters tests/report tests/cli tests/boosting \
+	tests/gpu tests/cluster/test_lazy.py tests/cluster/test_executor.py \
+	$(patsubst %,tests/estimators/test_%.py,scikit_learn_suite trees plots onnx skl2onnx neighbours)
+test-oldest: export NUMBA_CACHE_DIR := $(CURDIR)/build/oldest-kernels
+test-oldest: $(VENV)/.has-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-oldest
+	$(BIN)/uv pip install --quiet --python .venv-oldest --resolution lowest-direct --editable '.[dev]'
+	.venv-oldest/bin/python .ci/check-oldest
+	.venv-oldest/bin/pytest -n 2 $(or $(ARGS),$(LIBRARY_TESTS))
+
 # Generic code also tests the paths for processors without AVX-512.
-test-bounds: .venv/.has-dev
+test-bounds: $(VENV)/.has-dev
 	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -n 2 tests/engine tests/forest/test_damaged_files.py
 
 # Lists what the tests of the public interfaces still compile after `weald compile`.
 test-stalls: export NUMBA_CACHE_DIR := $(CURDIR)/build/stalls
-test-stalls: .venv/.has-dev
+test-stalls: $(VENV)/.has-dev
 	rm -rf build/stalls
 	$(BIN)/weald compile
 	$(BIN)/python -m pytest -n 2 -p tests.compiling.stalls tests/api tests/cli tests/estimators
@@ -24,33 +37,33 @@ test-stalls: .venv/.has-dev
 test-windows test-arm:
 	.ci/$@ $(ARGS)
 
-plugin: .venv/.has-weald
+plugin: $(VENV)/.has-weald
 	$(BIN)/python plugin/build.py dist
 
 # The plug-in in two releases of QGIS. It too needs Debian, root and micromamba.
-test-qgis: .venv/.has-weald
-	.ci/$@ .venv $(ARGS)
+test-qgis: $(VENV)/.has-weald
+	.ci/$@ $(VENV) $(ARGS)
 
-wheel: .venv/.has-dev
+wheel: $(VENV)/.has-dev
 	$(BIN)/python .ci/build-wheel dist
 
 test-wheel: wheel
 	$(BIN)/python .ci/check-wheel dist
 
-lint: .venv/.has-dev
+lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-format: .venv/.has-dev
+format: $(VENV)/.has-dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-bench: .venv/.has-bench
+bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
-.venv/.has-%: pyproject.toml
-	test -d .venv || $(PYTHON) -m venv .venv
+$(VENV)/.has-%: pyproject.toml
+	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter weald,$*),,[$*])"
 	touch $@
