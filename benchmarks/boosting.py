@@ -93,7 +93,9 @@ def _same_trees(model: Forest, matrix: np.ndarray, y: np.ndarray, threads: int) 
     booster = Booster(Fit(matrix, y, model.settings, model.schema), np.ones(len(y), bool), threads)
     booster.add_rounds(model.n_rounds)
     native = lightgbm.Booster(model_str=booster.native.model_to_string())
-    return NativeBooster(native, *booster.scaling, model.classes, threads)
+    first_steps = [np.ptp(each.trees[0].values) for each in (model.grown, booster.trees())]
+    scaling = booster.shrunk(first_steps[0] / first_steps[1])  # The model keeps no record of it.
+    return NativeBooster(native, *scaling, model.classes, threads)
 
 
 def _speed(model: Forest, native: NativeBooster, matrix: np.ndarray, count: int) -> float:

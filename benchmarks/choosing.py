@@ -1,11 +1,17 @@
-"""`--tune` and `--model best`: the test loss of whole commands, and their CPU time."""
+"""`--tune` and `--model best`: the test loss of whole commands, and their time.
+
+That is wall time, or with `--only cpu` CPU time, which a busy machine disturbs less.
+"""
 
 import tempfile
 from argparse import Namespace
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
+from timeit import timeit
 
+import numpy as np
 import pandas as pd
 
 import weald
@@ -20,20 +26,30 @@ _COMMANDS = {"Plain": [], "--tune": ["--tune"], "--model best --tune": ["--model
 def run(options: Namespace) -> None:
     """Loss is a share of LightGBM's by default, and time a multiple of the plain command's."""
     times = [f"{name}, time" for name in list(_COMMANDS)[1:]]
-    header("Table", "Seed", *(f"{name}, loss" for name in _COMMANDS), *times, "Plain, s", "Best")
+    shares = [*(f"{name}, loss" for name in _COMMANDS), "That, if LightGBM gets the hold-out"]
+    header("Table", "Seed", *shares, *times, "Plain, s", "Best")
     names, figures = [name for name in options.tables if name in public_names()], []
+    clock = _cpu_seconds if options.only == "cpu" else _wall_seconds
     for name, seed in product(names, options.seeds):
         with tempfile.TemporaryDirectory() as folder:
             losses, seconds, kind = _run(
-                load_table(name, seed), seed, Path(folder), options.threads
+                load_table(name, seed), seed, Path(folder), options.threads, clock
             )
         figures.append([*losses, *(each / seconds[0] for each in seconds[1:])])
         row(name, seed, *figures[-1], seconds[0], kind)
     row("Geometric mean", "", *map(geometric_mean, zip(*figures, strict=True)), "", "")
 
 
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    return cpu_time(work)[0]
+
+
+def _wall_seconds(work: Callable[[], object]) -> float:
+    return timeit(work, number=1)
+
+
 def _run(
-    table: Table, seed: int, folder: Path, threads: int
+    table: Table, seed: int, folder: Path, threads: int, clock: Callable[..., float]
 ) -> tuple[list[float], list[float], str]:
     count, source = min(table.n_train, MOST_TRAINING_ROWS), folder / "rows.parquet"
     table.frame.assign(target=table.target)[:count].to_parquet(source)
@@ -49,7 +65,7 @@ def _run(
     losses, seconds = [], []
     for flags in _COMMANDS.values():
         command = weald_command("train", *shared, *flags, threads=threads)
-        seconds.append(cpu_time(partial(execute, command))[0])
+        seconds.append(clock(partial(execute, command)))
         forest = weald.Model.load(folder / "out" / "model.weald").forest
         training, tested = table.split(forest.schema.encode(table.frame))
         losses.append(loss_on_test(table, forest.probabilities(tested, threads)))
@@ -57,6 +73,11 @@ def _run(
     (results,) = (folder / "out").glob("trained.*")
     read = pd.read_parquet if results.suffix == ".parquet" else pd.read_csv
     seen = read(results)["trained_features"].to_numpy(bool)
-    peer = by_default(forest, training[:count][seen], table.target[:count][seen], threads)
-    usual = loss_on_test(table, peer.values(tested))
-    return [loss / usual for loss in losses], seconds, forest.settings.model
+    usual, with_holdout = (
+        loss_on_test(
+            table, by_default(forest, training[rows], table.target[rows], 1).values(tested)
+        )
+        for rows in (np.flatnonzero(seen), np.arange(count))
+    )
+    shares = [*(loss / usual for loss in losses), losses[-1] / with_holdout]
+    return shares, seconds, forest.settings.model

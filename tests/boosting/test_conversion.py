@@ -1,5 +1,7 @@
 """LightGBM itself says what the converted trees must predict."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -67,6 +69,21 @@ def test_predictions_are_lightgbms(n_classes, is_wide, tmp_path):
         np.testing.assert_allclose(found[:, -expected.shape[1] :], expected[:count], atol=1e-9)
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_shrunk_scores_lie_between_lightgbms_and_the_classes_frequencies(n_classes):
+    table, amounts = mixed_table()
+    y = target_of(amounts, n_classes)
+    y[:200] = y[0]  # So that the frequencies differ.
+    forest, booster, matrix = boosted(table, y, 8)
+    shares = np.unique(y, return_counts=True)[1] / len(y)
+    for shrinkage in (0.0, 0.6):
+        found = replace(forest, grown=booster.trees(shrinkage)).probabilities(matrix)
+        own = natively(booster, matrix)
+        own = np.column_stack([1 - own, own]) if n_classes == 2 else own
+        odds = own**shrinkage * shares ** (1 - shrinkage)
+        np.testing.assert_allclose(found, odds / odds.sum(axis=1, keepdims=True), atol=1e-9)
+
+
 def test_a_lone_high_category_is_listed():
     table, amounts = mixed_table(1500)
     table["many"] = np.where(table["noise"] > 0.8, "last", table["many"])
@@ -105,7 +122,8 @@ def test_a_blank_that_training_never_had_counts_as_the_median():
     assert blank == median == pytest.approx(1150, abs=5)
 
 
-def test_threads_change_no_bit():
+def test_threads_change_no_bit(monkeypatch):
+    monkeypatch.setattr("weald.boosting.booster._CELLS_WORTH_A_THREAD", 1_000)
     random = np.random.default_rng(0)
     cells = random.normal(size=(6000, 40)) * (random.random((6000, 40)) < np.linspace(0.02, 1, 40))
     y = target_of(cells.sum(axis=1), 3)

@@ -165,3 +165,29 @@ def test_best_keeps_the_better_kind(signals, kind):
     assert found.model["kind"] == kind
     assert [each["model"] for each in found.tuning] == ["forest", "boosted"]
     assert winner(found.tuning)["loss"] == min(each["loss"] for each in found.tuning)
+
+
+def test_tuned_boosting_pools_rare_categories_and_gives_the_same_bits_on_any_threads(capfd):
+    pytest.importorskip("lightgbm")
+    frame, rng = table(6_000, 1)
+    frame["tag"] = [f"plot {number}" for number in rng.integers(300, size=len(frame))]
+    frame["y"] = np.sin(3 * frame.v0) + rng.normal(size=len(frame))
+    one, three = (
+        weald.train(frame, "y", model="boosted", tune=True, threads=count) for count in (1, 3)
+    )
+    assert winner(one.diagnostics.tuning)["loss"] < one.diagnostics.tuning[0]["loss"]
+    assert any(each["rare_share"] and each["gain"] > 0 for each in one.diagnostics.tuning)
+    assert one.diagnostics.model["learning_rate"] == 0.02
+    assert one.diagnostics.tuning == three.diagnostics.tuning
+    pd.testing.assert_frame_equal(one.trained_features, three.trained_features, check_exact=True)
+    assert capfd.readouterr().out == ""
+
+
+def test_tuned_boosting_keeps_what_was_given():
+    pytest.importorskip("lightgbm")
+    frame, rng = table(200, 2)
+    frame["y"] = frame.v0 + rng.normal(size=len(frame))
+    given = {"learning_rate": 0.05, "leaf_size": 7, "trees": 1_500, "holdout": 10}
+    found = weald.train(frame, "y", model="boosted", tune=True, threads=1, **given).diagnostics
+    assert (found.model["learning_rate"], found.model["most_rounds"]) == (0.05, 1_500)
+    assert {each["leaf_size"] for each in found.tuning} == {7}

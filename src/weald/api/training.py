@@ -61,7 +61,7 @@ def train(
     background: Any = None,
     model: str = Settings.model,
     trees: int | None = None,
-    learning_rate: float = Settings.learning_rate,
+    learning_rate: float | None = None,
     transform: str | None = None,
     monotone: Pairs = None,
     leaf_size: int | None = None,

@@ -1,5 +1,7 @@
 """All that is said to LightGBM: its parameters, its rows, and one round after another."""
 
+import os
+from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -7,30 +9,41 @@ import numpy as np
 from weald.boosting.conversion import Scaling, converted
 from weald.engine.prediction.ensemble import Ensemble
 from weald.forest.fitting import Fit
+from weald.schema.target import Target
 
 if TYPE_CHECKING:
     import lightgbm
 
-_LEAVES = 40
-_CELLS_WORTH_A_THREAD = 100_000
+FEW_LEVELS = 16
+"""With up to this many, a split singles out one category. Subsets of them fit more noise."""
+
+# LightGBM's threads meet several times at every split, which only much work between repays.
+_CELLS_WORTH_A_THREAD = 1_000_000
 # With these, no sum depends on how the rows are shared among threads.
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "is_enable_sparse": False}
 
 
 class Booster:
-    """Boosts on the masked `rows` of a fit, and follows its loss on the `watched` ones."""
+    """Boosts on the masked `rows` of a fit, and follows its loss on the `watched` ones.
+
+    LightGBM is silenced only on the thread that made it, so rounds are to be added there.
+    """
 
     def __init__(
         self, fit: Fit, rows: np.ndarray, threads: int, watched: np.ndarray | None = None
     ) -> None:
-        import lightgbm
-
-        self._fit, self.scaling = fit, _scaling(fit, rows)
-        parameters = _parameters(fit, int(rows.sum()), threads)
+        self._fit, self.scaling, self.n_rows = fit, _scaling(fit, rows), int(rows.sum())
+        self.prior, self._threads = _prior(fit, rows), threads_worth(fit, threads)
+        parameters = _parameters(fit, self.n_rows, self._threads)
         training = self._dataset(rows, parameters)
-        self.native = lightgbm.Booster(parameters, training)
+        self.native = _lightgbm().Booster(parameters, training)
         if watched is not None:
             self.native.add_valid(self._dataset(watched, parameters, training), "watched")
+            target = fit.target.rows(watched)
+            truths = target.indicators() if target.classes else target.values
+            self._truths = truths[:, -len(self.prior) :]
+            self._weights = 1.0 if fit.weights is None else fit.weights[watched]
+            self._span = np.ptp(fit.target.values) or 1.0
 
     def add_rounds(self, count: int) -> Self:
         for _ in range(count):
@@ -38,22 +51,37 @@ class Booster:
         return self
 
     def watched_loss(self) -> float:
-        """The mean, less the last digits, which depend on the number of threads."""
-        return float(np.float32(self.native.eval_valid()[0][2]))
+        """In proportion to the sum of squared errors, of the numbers or the probabilities."""
 
-    def trees(self, most_rounds: int | None = None) -> Ensemble:
-        text, fit = self.native.model_to_string(most_rounds), self._fit
-        return converted(text, fit.schema, self.scaling, fit.matrix.dtype == np.float32)
+        def measure(found: np.ndarray, _: object) -> tuple[str, float, bool]:
+            values = self.scaling.base + self.scaling.unit * found.reshape(self._truths.shape)
+            squares = np.square((values - self._truths) / self._span).sum(axis=1)
+            return "loss", float((self._weights * squares).sum()), False
+
+        return float(self.native.eval_valid(measure)[0][2])
+
+    def scores(self, rows: np.ndarray, most_rounds: int) -> np.ndarray:
+        origins, base, unit = self.scaling
+        options = {"raw_score": True, "num_threads": self._threads, "verbosity": -1}
+        found = self.native.predict(self._fit.matrix[rows] - origins, 0, most_rounds, **options)
+        return base + unit * found.reshape(len(found), -1)
+
+    def shrunk(self, shrinkage: float) -> Scaling:
+        """The scaling that keeps this share of the scores' distance from the `prior`."""
+        origins, base, unit = self.scaling
+        return Scaling(origins, shrinkage * base + (1 - shrinkage) * self.prior, shrinkage * unit)
+
+    def trees(self, shrinkage: float = 1.0) -> Ensemble:
+        text, fit = self.native.model_to_string(), self._fit
+        return converted(text, fit.schema, self.shrunk(shrinkage), fit.matrix.dtype == np.float32)
 
     def _dataset(
         self, rows: np.ndarray, parameters: dict[str, Any], like: "lightgbm.Dataset | None" = None
     ) -> "lightgbm.Dataset":
-        import lightgbm
-
         fit, (origins, base, unit) = self._fit, self.scaling
         # The penalty on a leaf's step is in units of weight, which must so be about 1 a row.
         weights = None if fit.weights is None else fit.weights[rows] / fit.weights[rows].mean()
-        return lightgbm.Dataset(
+        return _lightgbm().Dataset(
             fit.matrix[rows] - origins,
             (fit.target.values[rows, 0] - base) / unit,
             reference=like,
@@ -61,6 +89,39 @@ class Booster:
             categorical_feature=np.flatnonzero(fit.schema.levels).tolist(),
             params=parameters,
         )
+
+
+def n_scores(target: Target) -> int:
+    """The trees in a round: one, or with over two classes one for each."""
+    return len(target.classes[0]) if target.classes and len(target.classes[0]) > 2 else 1
+
+
+def threads_worth(fit: Fit, threads: int) -> int:
+    return max(1, min(threads, fit.matrix.size // _CELLS_WORTH_A_THREAD))
+
+
+@cache
+def _lightgbm() -> Any:
+    """OpenMP's threads spin while they wait, which on a busy machine starves the one awaited.
+
+    It reads this variable as it is loaded.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    import lightgbm
+
+    return lightgbm
+
+
+def _prior(fit: Fit, rows: np.ndarray) -> np.ndarray:
+    """The scores that give the classes' frequencies. Numbers are never shrunk, and have 0."""
+    if not fit.target.classes:
+        return np.zeros(1)
+    weights = None if fit.weights is None else fit.weights[rows]
+    counts = np.bincount(
+        fit.target.values[rows, 0].astype(int), weights, len(fit.target.classes[0])
+    )
+    logs = np.log(np.maximum(counts / counts.sum(), 1e-15))
+    return np.diff(logs) if len(logs) == 2 else logs
 
 
 def _scaling(fit: Fit, rows: np.ndarray) -> Scaling:
@@ -82,25 +143,30 @@ def _parameters(fit: Fit, n_rows: int, threads: int) -> dict[str, Any]:
     n_classes = len(fit.target.classes[0]) if fit.target.classes else 1
     share, leaf = settings.max_samples or 1.0, settings.min_samples_leaf
     leaf = max(1, round(leaf * n_rows)) if isinstance(leaf, float) else leaf
+    leaves, rare = settings.boosted_leaves, settings.min_category_share * n_rows
     return _REPEATABLE | {
         "objective": {1: "regression", 2: "binary"}.get(n_classes, "multiclass"),
-        "num_class": n_classes if n_classes > 2 else 1,
+        "num_class": n_scores(fit.target),
+        "metric": "none",
         "learning_rate": settings.learning_rate,
-        "num_leaves": _LEAVES,
-        "max_depth": min(settings.max_depth or _LEAVES, _LEAVES),
+        "num_leaves": leaves,
+        "max_depth": min(settings.max_depth or leaves, leaves),
         "min_data_in_leaf": min(leaf, n_rows),
         "min_data_in_bin": 1,
-        # A leaf of a rare class has next to no curvature, so without these its step diverges.
-        "lambda_l2": 0.3,
-        "max_delta_step": 10.0,
+        # A leaf of a rare class has next to no curvature, so without a limit its step diverges.
+        # A larger penalty would stall the leaves of classes that are nearly told apart.
+        "max_delta_step": 2.0,
+        "lambda_l2": 0.003,
+        "min_sum_hessian_in_leaf": 1e-5,
+        "max_cat_to_onehot": FEW_LEVELS + 1,  # It counts the blanks too.
         # LightGBM's own limits would leave a small table no split on categories.
         "min_data_per_group": min(max(1, n_rows // 100), 100),
-        "cat_smooth": min(max(1, n_rows // 100), 10),
+        "cat_smooth": max(min(max(1, n_rows // 100), 10), rare),  # Rarer ones stay together.
         "bagging_fraction": min(1.0, max(share, 2 / n_rows)),
         "bagging_freq": 1,
         "feature_fraction_bynode": settings.features_per_split(n_columns) / n_columns,
         "monotone_constraints": fit.directions.tolist() if fit.directions.any() else None,
         "seed": settings.seed % 2**31,
-        "num_threads": min(threads, 1 + n_rows * n_columns // _CELLS_WORTH_A_THREAD),
+        "num_threads": threads,
         "verbosity": -1,
     }

@@ -20,7 +20,7 @@ class Scaling(NamedTuple):
     """LightGBM was given `matrix - origins`, and `(target - base) / unit`."""
 
     origins: np.ndarray
-    base: float = 0.0
+    base: float | np.ndarray = 0.0  # Or one for each tree of a round.
     unit: float = 1.0
 
 
@@ -31,8 +31,11 @@ def converted(model: str, schema: Schema, scaling: Scaling, rounds: bool) -> Ens
     layout = Layout(len(schema.names), 0, 1, is_wide=not rounds)
     most_leaves = max(int(fields["num_leaves"]) for fields in trees)
     layout = layout._replace(is_wide=layout.is_wide or not layout.holds(most_leaves))
-    scaling = scaling._replace(unit=scaling.unit * n_rounds)
-    grown = [_tree(fields, number, layout, scaling, rounds) for number, fields in enumerate(trees)]
+    bases, unit = np.resize(scaling.base, len(trees)), scaling.unit * n_rounds
+    grown = [
+        _tree(fields, number, layout, Scaling(scaling.origins, bases[number], unit), rounds)
+        for number, fields in enumerate(trees)
+    ]
     return Ensemble(grown, layout, rounds, tuple(np.flatnonzero(schema.levels).tolist()), ())
 
 

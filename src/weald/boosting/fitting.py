@@ -1,12 +1,12 @@
 """Fit boosted trees: find how many rounds help on unseen rows, then boost that long on all rows."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from weald import progress
-from weald.boosting.booster import Booster
+from weald.boosting.booster import Booster, n_scores
+from weald.boosting.stopping import Stopping, judged, run_trials, unseen_scores
 from weald.forest.fitting import Fit, fit_forest
 from weald.forest.forest import Forest, Responses
 from weald.forest.quantiles import keep_responses, with_scores
@@ -14,40 +14,41 @@ from weald.options.table import Settings
 from weald.schema.encoding import Schema
 
 _WATCHED_UNITS, _MOST_WATCHED_FOLDS = 500, 3
-# Boosting stops once this much learning rate is spent without lowering the loss by this share.
-_PATIENCE, _LEAST_PROGRESS = 2.0, 1e-4
-_FEWEST_IDLE_ROUNDS = 10
 _BLIND_ROUNDS = 100  # Where no row can be left out.
 _UNSEEN_UNITS = 5_000
 _ERROR_TREES, _ERROR_LEAF = 50, 20
 
 
 def fit_boosted(
-    fit: Fit, folds: np.ndarray, units: np.ndarray, threads: int, with_unseen: bool = False
+    fit: Fit,
+    folds: np.ndarray,
+    units: np.ndarray,
+    threads: int,
+    with_unseen: bool = False,
+    stopping: Stopping | None = None,
 ) -> tuple[Forest, np.ndarray]:
     """`folds` may be left out in turn, unless negative. They keep the numbered `units` whole.
 
     Returns the model and, if asked, many rows' `probabilities` by models that left them out.
+    A `stopping` that these rows have already shown saves the search for one.
     """
     settings = fit.settings
     is_counted = np.ones(len(folds), bool) if fit.weights is None else fit.weights > 0
     parts = [is_counted & (folds == fold) for fold in np.unique(folds[is_counted & (folds >= 0)])]
     parts = [part for part in parts if (is_counted & ~part).any()]
-    watched = _enough(parts[:_MOST_WATCHED_FOLDS], units, _WATCHED_UNITS)
+    tasks, n_rows = [(fit, is_counted & ~part, part) for part in parts], int(is_counted.sum())
+    scores, n_watched = np.full((len(folds), n_scores(fit.target)), np.nan), 0
     with progress.step("Boosting"):
-        trials = [Booster(fit, is_counted & ~part, threads, part) for part in watched]
-        n_rounds = best_rounds(trials, [part.sum() for part in watched], settings)
-        grown = Booster(fit, is_counted, threads).add_rounds(n_rounds).trees()
+        if stopping is None and parts:
+            n_watched = _enough(parts[:_MOST_WATCHED_FOLDS], units, _WATCHED_UNITS)
+            stopping, scores = judged(fit, run_trials(tasks[:n_watched], threads), threads)
+        stopping = stopping or Stopping(_BLIND_ROUNDS, 1.0, settings.learning_rate, n_rows)
+        booster = Booster(fit, is_counted, threads)
+        grown = booster.add_rounds(stopping.rounds_for(settings, n_rows)).trees(stopping.shrinkage)
         forest = Forest(fit.schema, settings, fit.target.classes, grown, len(folds))
-        scores = np.full((len(folds), forest.n_scores), np.nan)
-        is_wanted = with_unseen or settings.quantiles
-        for part in _enough(parts, units, _UNSEEN_UNITS) if is_wanted else ():
-            if trials:
-                trial = trials.pop(0)
-            else:
-                trial = Booster(fit, is_counted & ~part, threads).add_rounds(n_rounds)
-            without = replace(forest, grown=trial.trees(n_rounds))
-            scores[part] = without.scores(fit.matrix[part], threads)
+        n_wanted = _enough(parts, units, _UNSEEN_UNITS) if with_unseen or settings.quantiles else 0
+        if more := run_trials(tasks[n_watched:n_wanted], threads, stopping):
+            scores = np.fmax(scores, unseen_scores(fit, more, stopping, threads))
         if settings.quantiles:
             if not parts:  # A lone row has only its own error.
                 scores[is_counted] = forest.scores(fit.matrix[is_counted], threads)
@@ -55,26 +56,10 @@ def fit_boosted(
     return forest, forest.link.predictions(scores)
 
 
-def _enough(parts: list[np.ndarray], units: np.ndarray, wanted: int) -> list[np.ndarray]:
-    """The first folds that hold this many units between them, or all."""
+def _enough(parts: list[np.ndarray], units: np.ndarray, wanted: int) -> int:
+    """How many of the folds it takes to hold this many units, or all."""
     counts = np.cumsum([len(np.unique(units[part])) for part in parts])
-    return parts[: np.searchsorted(counts, wanted) + 1]
-
-
-def best_rounds(trials: list[Booster], sizes: list[int], settings: Settings) -> int:
-    if not trials:
-        return min(settings.n_trees, _BLIND_ROUNDS)
-    patience = max(_FEWEST_IDLE_ROUNDS, math.ceil(_PATIENCE / settings.learning_rate))
-    best, least = 1, math.inf
-    for n_rounds in range(1, settings.n_trees + 1):
-        for trial in trials:
-            trial.add_rounds(1)
-        loss = sum(trial.watched_loss() * size for trial, size in zip(trials, sizes, strict=True))
-        if loss < least * (1 - _LEAST_PROGRESS):
-            best, least = n_rounds, loss
-        elif n_rounds - best >= patience:
-            break
-    return best
+    return min(len(parts), int(np.searchsorted(counts, wanted)) + 1)
 
 
 def _errors(fit: Fit, scores: np.ndarray, units: np.ndarray, threads: int) -> Responses:

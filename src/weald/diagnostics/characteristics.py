@@ -37,6 +37,7 @@ def model_facts(forest: Forest, holdout: float) -> ModelFacts:
         facts["kind"], facts["bootstrap"] = "Boosted trees", False
         facts["rounds"], facts["most_rounds"] = forest.n_rounds, settings.n_trees
         facts["learning_rate"] = settings.learning_rate
+        facts["leaves"] = settings.boosted_leaves
     if settings.transform:
         facts["transform"] = settings.transform
     if settings.monotone:

@@ -175,6 +175,7 @@ class ModelFacts(TypedDict):
     rounds: NotRequired[int]  # This and the next two are of boosted trees.
     most_rounds: NotRequired[int]
     learning_rate: NotRequired[float]
+    leaves: NotRequired[int]  # The most in a boosted tree.
     transform: NotRequired[str]
     monotone: NotRequired[dict[str, str]]
     monotone_class: NotRequired[str]  # The class whose probability follows those directions.
@@ -182,13 +183,15 @@ class ModelFacts(TypedDict):
 
 
 class TuningCandidate(TypedDict):
-    choice: str  # What it competed in: "settings" or "model".
+    choice: str  # What it competed in: a forest's "settings", "boosting" or "model".
     judged_on: str
     model: str
     variables_per_split: int
     leaf_size: float
     extra_trees: bool
     max_depth: int | None
+    leaves: NotRequired[int]  # This and the next are for boosted trees.
+    rare_share: NotRequired[float]  # No category with a smaller share of the rows is singled out.
     trees: int
     loss: Figure
     gain: Figure  # Over the first candidate of its choice.

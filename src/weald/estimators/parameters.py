@@ -22,6 +22,7 @@ _NOT_FROM_THE_TABLE = (
     "task",
     "model",
     "learning_rate",
+    "min_category_share",
     "transform",
     "monotone",
     "monotone_class",

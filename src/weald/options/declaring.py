@@ -38,7 +38,7 @@ class Option:
     @property
     def has_one_default(self) -> bool:
         """If not, a function's keyword is None until it is given."""
-        return not self.by_task and self.boosted is None
+        return not self.by_task and self.boosted is None and self.model != "boosted"
 
     @property
     def is_switch(self) -> bool:

@@ -191,7 +191,13 @@ class Settings(Options):
         help="If boosted, the most rounds: it stops when more do not help.",
         title="Trees",
     )
-    learning_rate: float = option(0.05, "--learning-rate R", Amount(0, 1, "right"), model="boosted")
+    learning_rate: float = option(
+        0.05,
+        "--learning-rate R",
+        Amount(0, 1, "right"),
+        model="boosted",
+        help="--tune and --model best choose it.",
+    )
     transform: str | None = option(
         None, "--transform", Choice("log"), help="Fit the target's logarithm."
     )
@@ -276,6 +282,7 @@ class Settings(Options):
     min_samples_split: int | float = option(2, "", Whole(2), Share())
     min_weight_fraction_leaf: float = option(0.0, "", Amount(0, 0.5))
     max_leaf_nodes: int | None = option(None, "", Whole(2))
+    min_category_share: float = option(0.0, "", Amount(0, 1))  # Boosting singles out no rarer one.
     min_impurity_decrease: float = option(0.0, "", Amount())
     ccp_alpha: float = option(0.0, "", Amount())
     monotonic_cst: tuple[int, ...] | None = option(None)
@@ -326,6 +333,10 @@ class Settings(Options):
     @property
     def is_boosted(self) -> bool:
         return self.model == "boosted"
+
+    @property
+    def boosted_leaves(self) -> int:
+        return self.max_leaf_nodes or 40
 
     def smaller(self, most_trees: int) -> Self:
         """A cheaper forest of much the same skill. Boosting that is cut short would lose much."""

@@ -7,10 +7,20 @@ from weald.report.tables import Table
 
 _MOST_NAMES = 4
 _NO_TEST = "These figures made the choice, so they are no test of it."
+_CLEARLY = "The first row stays unless another clearly beats it."
+_RULES = {
+    "settings": f"{_CLEARLY} The leaders ran on, with more trees.",
+    "boosting": f"{_CLEARLY} The leaders may have run on, in more folds. Trees: a trial's rounds.",
+    "model": "The lower loss wins, but within half a standard error the forest.",
+}
 
 
 def settings(found: Diagnostics) -> Table | None:
     return _candidates(found, "settings", "Settings that were tried")
+
+
+def boosting(found: Diagnostics) -> Table | None:
+    return _candidates(found, "boosting", "Settings of boosted trees that were tried")
 
 
 def models(found: Diagnostics) -> Table | None:
@@ -56,7 +66,7 @@ def _candidates(found: Diagnostics, choice: str, title: str) -> Table | None:
     ]
     note = (
         f"{_loss(found, records[0]['judged_on'])} Gain: how much less than the first row's, with "
-        f"its standard error. The first row stays unless another clearly beats it. {_NO_TEST}"
+        f"its standard error. {_RULES[choice]} {_NO_TEST}"
     )
     headers = ["Model", "Variables per split", "Leaf size", "Trees", "Loss", "Gain", ""]
     return Table(title, headers, rows, note)
@@ -65,7 +75,12 @@ def _candidates(found: Diagnostics, choice: str, title: str) -> Table | None:
 def _kind(record: TuningCandidate) -> str:
     kind = "Extra-Trees" if record["extra_trees"] else "Random forest"
     kind = "Boosted trees" if record["model"] == "boosted" else kind
-    return kind if record["max_depth"] is None else f"{kind}, depth {record['max_depth']}"
+    details = [
+        record["max_depth"] and f"depth {record['max_depth']}",
+        "leaves" in record and f"{record['leaves']} leaves",
+        record.get("rare_share") and "rare categories together",
+    ]
+    return ", ".join([kind, *(each for each in details if isinstance(each, str))])
 
 
 def _loss(found: Diagnostics, test: str) -> str:

@@ -34,6 +34,7 @@ def characteristics(found: Diagnostics) -> Table:
         "Trees": f"{model['trees']:,}",
         "Rounds": "rounds" in model and f"{model['rounds']:,} of at most {model['most_rounds']:,}",
         "Learning rate": "learning_rate" in model and f"{model['learning_rate']:g}",
+        "Leaves in a tree": "leaves" in model and f"at most {model['leaves']:,}",
         "Leaf size": number(model["leaf_size"]),
         "Depth limit": model["max_depth"] and f"{model['max_depth']:,}",
         "Tree depth": f"{model['depth_min']:,} to {model['depth_max']:,}, "

@@ -67,6 +67,7 @@ def print_diagnostics(diagnostics: Diagnostics, console: Console | None = None) 
         model_tables.unused_columns(found),
         choice_tables.selection(found),
         choice_tables.settings(found),
+        choice_tables.boosting(found),
         choice_tables.models(found),
         model_tables.ranges(found),
         model_tables.importance(found),

@@ -8,7 +8,7 @@ import numpy as np
 
 from weald import progress
 from weald.choosing.contest import Contest
-from weald.choosing.kinds import try_boosting
+from weald.choosing.kinds import against_forest, try_boosting
 from weald.choosing.rows import Fold, Rows
 from weald.choosing.selection import Step, select
 from weald.choosing.tuning import TUNED, Candidate, chosen, race
@@ -88,14 +88,20 @@ class Chooser:
             settings = replace(settings, **{each: getattr(forest, each) for each in TUNED})
         is_open = self._given.get("model") == "best"
         if is_open or (self._wanted.tune and settings.is_boosted):
-            boosted = self._of_kind("boosted", settings)
-            free = Settings.declared().keys() - self._fixed if self._wanted.tune else ()
+            boosted, n_rows = self._of_kind("boosted", settings), int(training.sum())
+            free = Settings.declared().keys() if self._wanted.tune else {"learning_rate"}
             with progress.step("Trying boosted trees"):
-                found = try_boosting(
-                    rows, folds, forest if is_open else None, boosted, free, threads
-                )
-            records += _records(found, "model" if is_open else "settings", name, rows)
+                boosting = try_boosting(rows, folds, boosted, free - self._fixed, n_rows, threads)
+                found = boosting.candidates
+                if self._wanted.tune:
+                    records += _records(found, "boosting", name, rows)
+                if is_open:
+                    found = against_forest(boosting, rows, forest, threads)
+                    records += _records(found, "model", name, rows)
             settings = chosen(found) if chosen(found).is_boosted else settings
+            # A sample would stop too soon, and periods or a user's folds may part twins.
+            if not own_folds and len(rows) == np.count_nonzero(training & self._rows.counted):
+                choice = choice._replace(stopping=boosting.stopping)
         return choice._replace(settings=settings, tuning=records or None)
 
     def _of_kind(self, model: str, settings: Settings) -> Settings:
@@ -133,23 +139,28 @@ def _usable_folds(rows: Rows, splits: Splits) -> list[Fold]:
 
 
 def _records(found: list[Candidate], choice: str, test: str, rows: Rows) -> list[TuningCandidate]:
-    return [
-        TuningCandidate(
+    records = []
+    for each in found:
+        settings = each.settings
+        record = TuningCandidate(
             choice=choice,
             judged_on=test,
-            model=each.settings.model,
-            variables_per_split=each.settings.features_per_split(len(rows.schema.names)),
-            leaf_size=each.settings.min_samples_leaf,
-            extra_trees=bool(each.settings.random_thresholds),
-            max_depth=each.settings.max_depth,
+            model=settings.model,
+            variables_per_split=settings.features_per_split(len(rows.schema.names)),
+            leaf_size=settings.min_samples_leaf,
+            extra_trees=bool(settings.random_thresholds),
+            max_depth=settings.max_depth,
             trees=each.trees,
             loss=each.loss,
             gain=each.gain,
             gain_std=each.noise,
             chosen=each.is_chosen,
         )
-        for each in found
-    ]
+        if settings.is_boosted:
+            record["leaves"] = settings.boosted_leaves
+            record["rare_share"] = settings.min_category_share
+        records.append(record)
+    return records
 
 
 def _step_records(steps: list[Step], test: str) -> list[SelectionStep]:

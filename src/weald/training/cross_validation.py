@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from weald import progress
+from weald.boosting.stopping import Stopping
 from weald.diagnostics import metrics
 from weald.diagnostics.decision import Decision, asked_for
 from weald.diagnostics.records import Figure, Score, SelectionStep, TuningCandidate
@@ -73,6 +74,7 @@ class Choice(NamedTuple):
     columns: list[str] | None = None  # None for all.
     tuning: list[TuningCandidate] | None = None
     selection: list[SelectionStep] | None = None
+    stopping: Stopping | None = None  # For boosted trees, where the trials have shown it.
 
 
 class CrossValidator:
@@ -113,9 +115,9 @@ class CrossValidator:
         """Each forest has a best threshold of its own, so no tested row has a say in it."""
         return self._fitted[forest] if self.fits_threshold else self._asked
 
-    def fit(self, rows: np.ndarray, settings: Settings) -> Forest:
+    def fit(self, rows: np.ndarray, settings: Settings, stopping: Stopping | None = None) -> Forest:
         """Fit on the rows that the mask `rows` selects."""
-        forest, unseen = self._fitter.fit(rows, settings, with_unseen=self.fits_threshold)
+        forest, unseen = self._fitter.fit(rows, settings, self.fits_threshold, stopping)
         if self.fits_threshold:
             own = ~np.isnan(unseen[:, 0])
             if not (own.any() or self._fitted or settings.is_boosted):
@@ -185,7 +187,7 @@ class CrossValidator:
             return None
         settings = replace(settings, out_of_bag=False, max_samples=self._draws(settings))
         settled, choice = self.choose(training, settings)
-        return settled.test(settled.fit(training, choice.settings), splits, rows)
+        return settled.test(settled.fit(training, choice.settings, choice.stopping), splits, rows)
 
     def cross_validate(self, splits: Splits, settings: Settings, label: str) -> OutOfFold | None:
         """Pool the predictions of each fold by its own forest. None where nothing can be tested."""

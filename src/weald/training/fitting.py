@@ -105,7 +105,7 @@ def _fit_run(validator: CrossValidator, settings: Settings, options: ValidationO
     if splits and splits.method == HOLD_OUT:
         trained = splits.folds == NEVER_TESTED
     settled, choice = validator.choose(trained, settings)
-    forest = settled.fit(trained, choice.settings)
+    forest = settled.fit(trained, choice.settings, choice.stopping)
     if splits and splits.method != HOLD_OUT:
         validation = validator.cross_validate(splits, settings, "Cross-validating")
     elif splits and not trained.all():

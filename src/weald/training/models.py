@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.boosting.fitting import fit_boosted
+from weald.boosting.stopping import Stopping
 from weald.errors import WealdError
 from weald.forest.fitting import Fit, Grow, fit_forest
 from weald.forest.forest import Forest
@@ -68,7 +69,13 @@ class Fitter:
         """For other columns of the same rows."""
         return Fitter(data, self._threads, self._grow, self._first or self)
 
-    def fit(self, rows: np.ndarray, settings: Settings, with_unseen: bool = False) -> Fitted:
+    def fit(
+        self,
+        rows: np.ndarray,
+        settings: Settings,
+        with_unseen: bool = False,
+        stopping: Stopping | None = None,
+    ) -> Fitted:
         """Fit on the rows that the mask `rows` selects. No other row's target has any say."""
         data, threads = self._data, self._threads
         matrix, y = data.matrix_of(rows), data.y[rows]
@@ -77,7 +84,7 @@ class Fitter:
             fit = Fit(matrix, y, settings, data.schema, weights, threads=threads)
             units, rng = self._stopping_units(rows), np.random.default_rng(settings.seed)
             folds = deal_folds(units, fit.target.single_classes, FOLDS, rng)
-            return Fitted(*fit_boosted(fit, folds, units, threads, with_unseen))
+            return Fitted(*fit_boosted(fit, folds, units, threads, with_unseen, stopping))
         forest = fit_forest(
             matrix,
             y,
