@@ -19,7 +19,8 @@ def show(events: Iterable[dict[str, Any]], feedback: Any, version: str) -> dict[
     printed: list[str] = []
     asides: list[str] = []
     labels: set[str] = set()
-    error, colours = "", {}
+    colours: dict[str, list[int]] = {}
+    error = ""
     for event in events:
         if event.get("version", version) != version:
             feedback.pushWarning(
