@@ -78,6 +78,8 @@ def _tables(dataset: Any) -> dict[int, Classes | None]:
         text = memory.read().decode(errors="replace")
     bands = fromstring(text).findall("VRTRasterBand") if _has_table(text) else []
     tables = {number: _classes_of(band) for number, band in enumerate(bands, 1)}
+    if dataset.driver == "GTiff" and any(f.lower().endswith(".vat.dbf") for f in dataset.files):
+        tables[1] = tables.get(1) or None  # Such a file cannot say that it is thematic.
     return tables if tables.get(1) else tables | _table_beside(dataset)
 
 
