@@ -29,8 +29,9 @@ def cut(path, share):
 def test_a_cut_is_an_error_that_names_the_file(tmp_path, driver, share):
     (tmp_path / "copy").mkdir()
     path = tmp_path / "copy" / f"scene.{FORMATS[driver]}"
-    rasterio.shutil.copy(write(tmp_path / "r.tif", CELLS), path, driver=driver)
-    assert floats(path).shape == CELLS.shape
+    cells = CELLS[..., :300] if driver == "GS7BG" else CELLS  # GDAL 3.12 writes only squares.
+    rasterio.shutil.copy(write(tmp_path / "r.tif", cells), path, driver=driver)
+    assert floats(path).shape == cells.shape
     cut(max(path.parent.iterdir(), key=lambda file: file.stat().st_size), share)
     for version in (1, 2):
         with pytest.raises(WealdError, match="scene"):
