@@ -1,7 +1,7 @@
 # What test-windows, test-arm and test-qgis share. They need Debian, root and micromamba.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-checkout=$PWD python_version=3.12
+checkout=$PWD
 unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 
 install_debian_packages() {

@@ -153,7 +153,7 @@ def refusals(tmp_path_factory):
     folder = tmp_path_factory.mktemp("limits")
     subprocess.run([sys.executable, __file__], cwd=folder, check=True, timeout=600)
     assert not (folder / "map.tif").exists()
-    return json.loads((folder / "refusals.json").read_text())
+    return json.loads((folder / "refusals.json").read_bytes())
 
 
 @pytest.mark.parametrize("name", LIMITS)

@@ -40,7 +40,7 @@ def test_five_signals_are_kept_among_200_columns(tmp_path):
     signals = [f"v{place}" for place in (3, 50, 77, 120, 199)]
     frame["y"] = frame[signals].sum(axis=1) + rng.normal(size=len(frame))
     model = weald.train(frame, "y", tmp_path / "out", select=True, holdout=20, threads=1)
-    stored = json.loads((tmp_path / "out" / "diagnostics.json").read_text())
+    stored = json.loads((tmp_path / "out" / "diagnostics.json").read_bytes())
     kept = stored["variables"]
     assert {*signals} <= {*kept}
     assert len(kept) <= 15

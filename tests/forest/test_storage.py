@@ -122,7 +122,7 @@ def test_bags_come_back_only_where_they_reveal_nothing(path):
 @pytest.mark.parametrize("kind", KINDS)
 def test_files_of_every_version_give_their_recorded_answers(version, kind):
     file = FOLDER / f"v{version}" / f"{kind}.weald"
-    expected, found = json.loads(file.with_suffix(".json").read_text()), stored_answers(file)
+    expected, found = json.loads(file.with_suffix(".json").read_bytes()), stored_answers(file)
     assert expected["predictions"] == found["predictions"].tolist()
     for name, values in expected.items():
         np.testing.assert_allclose(found[name], values, atol=1e-12, err_msg=name)
@@ -134,7 +134,7 @@ def test_files_of_every_version_give_their_recorded_answers(version, kind):
 def test_boosted_files_give_their_recorded_answers(version, kind):
     file = FOLDER / f"v{version}" / f"{kind}.weald"
     found = stored_answers(file)
-    for name, values in json.loads(file.with_suffix(".json").read_text()).items():
+    for name, values in json.loads(file.with_suffix(".json").read_bytes()).items():
         np.testing.assert_allclose(found[name], values, rtol=1e-12, atol=1e-12, err_msg=name)
     assert "Boosted trees" in weald.load(file).describe()
 
@@ -143,7 +143,7 @@ def test_boosted_files_give_their_recorded_answers(version, kind):
 def test_an_analysis_of_every_version_finds_its_layers_and_gives_its_answers(version):
     file = FOLDER / f"v{version}" / "analysis.weald"
     found = analysis_answers(file)
-    for name, values in json.loads(file.with_suffix(".json").read_text()).items():
+    for name, values in json.loads(file.with_suffix(".json").read_bytes()).items():
         np.testing.assert_allclose(found[name], values, rtol=1e-6, atol=1e-6, err_msg=name)
     assert "amount" in weald.load(file).describe()
 
@@ -158,7 +158,7 @@ def test_an_analysis_of_every_version_finds_its_layers_and_gives_its_answers(ver
 )
 def test_every_version_reads_rasters_by_its_own_rules(tmp_path, version, name):
     file = FOLDER / f"v{version}" / f"{name}.weald"
-    expected = json.loads(file.with_suffix(".json").read_text())
+    expected = json.loads(file.with_suffix(".json").read_bytes())
     assert raster_models.answers(file) == expected
     weald.load(file).save(tmp_path / "saved again.weald")
     given = file.with_name("rain.nc" if name == "netcdf" else "collar.tif")
