@@ -35,6 +35,14 @@ def test_the_rounds_are_those_with_the_least_weighted_squared_error(has_classes)
     assert (np.isnan(scores[:, 0]) == ~watched).all()
 
 
+def test_boosting_ends_once_the_classes_are_told_apart():
+    X = np.random.default_rng(0).integers(9, size=(200, 3)).astype(float)
+    fit, watched = fit_of(X, X[:, 0] > 4), np.arange(200) < 50
+    stopping, scores = judged(fit, run_trials([(fit, ~watched, watched)], 1), 1)
+    assert stopping.n_rounds < 40
+    np.testing.assert_allclose(expit(scores[:50, 0]), X[:50, 0] > 4, atol=0.005)
+
+
 def test_scores_that_are_too_sure_are_shrunk_to_the_true_ones():
     random = np.random.default_rng(0)
     steps, priors = 4 * random.normal(size=(20_000, 1)), np.full((20_000, 1), -2.0)

@@ -72,6 +72,15 @@ def test_the_default_stays_where_nothing_clearly_beats_it():
     assert (tuned.max_features, tuned.min_samples_leaf) == (1.0, 1)
 
 
+@pytest.mark.parametrize("unit", [2.0**-300, 2.0**300])
+def test_the_unit_of_the_target_changes_no_choice(unit):
+    X, y = noisy(200)
+    estimator = weald.RandomForestRegressor(10, random_state=0)
+    usual, scaled = (weald.tune(estimator, X, y * each).tuning_ for each in (1, unit))
+    np.testing.assert_allclose(scaled.gain_std / unit**2, usual.gain_std)
+    assert scaled.chosen.equals(usual.chosen)
+
+
 def test_a_given_parameter_stays():
     tuned = weald.tune(weald.ExtraTreesRegressor(10, min_samples_leaf=3), *noisy(200))
     assert {*tuned.tuning_.min_samples_leaf} == {tuned.min_samples_leaf} == {3}

@@ -14,6 +14,7 @@ from weald.options.table import Settings
 
 # Boosting stops once this much learning rate is spent without lowering the loss by this share.
 _PATIENCE, _LEAST_PROGRESS = 2.0, 1e-4
+_NO_LOSS = 1e-6  # A share of the first. Classes that are told apart could be made surer for ever.
 _FEWEST_IDLE_ROUNDS, _IDLE_SHARE = 10, 0.2
 # Fixed steps, so that the last bits of an exponential have no say.
 _SHRINKAGES = np.arange(20, 5, -1) / 20
@@ -58,7 +59,8 @@ def run_trials(
         patience = max(_FEWEST_IDLE_ROUNDS, _PATIENCE / settings.learning_rate)
         best, least = 0, math.inf
         for n_rounds in range(1, most + 1):
-            trial.losses.append(trial.booster.add_rounds(1).watched_loss())
+            loss = trial.booster.add_rounds(1).watched_loss()
+            trial.losses.append(max(loss, _NO_LOSS * trial.losses[0]) if trial.losses else loss)
             if trial.losses[-1] < least * (1 - _LEAST_PROGRESS):
                 best, least = n_rounds, trial.losses[-1]
             is_idle = n_rounds - best >= max(patience, _IDLE_SHARE * best)

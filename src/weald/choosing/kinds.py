@@ -13,12 +13,12 @@ from weald.choosing.rows import Fold, Loss, Rows
 from weald.choosing.tuning import Candidate, chosen, marked
 from weald.options.table import Settings
 
-_RARE_CATEGORIES = {"min_category_share": 0.005}
+_RARE_CATEGORIES, _MORE_LEAVES = {"min_category_share": 0.005}, {"max_leaf_nodes": 120}
 # In the order in which they are tried, where not all can be afforded.
 _VARIANTS: tuple[dict[str, Any], ...] = (
     _RARE_CATEGORIES,
     {"min_samples_leaf": 30},
-    {"max_leaf_nodes": 120},
+    _MORE_LEAVES,
     {"max_leaf_nodes": 10},
     {"max_features": 1.0},
 )
@@ -61,7 +61,9 @@ def try_boosting(
     default = _Runner(rows, replace(boosted, learning_rate=rate or boosted.learning_rate), threads)
     heat = _holding(folds, _ROWS_IN_A_HEAT)
     _run([default], heat, threads)
-    variants = [each for each in _VARIANTS if each.keys() <= {*free} and _may_help(each, rows)]
+    variants = [
+        each for each in _VARIANTS if each.keys() <= {*free} and _may_help(each, boosted, rows)
+    ]
     others = [
         _Runner(rows, replace(default.settings, **each), threads)
         for each in variants[: int(_WORK_ON_VARIANTS / default.work)]
@@ -129,7 +131,9 @@ def _holding(folds: Sequence[Fold], count: int) -> Sequence[Fold]:
     return folds[: int(np.searchsorted(sizes, count)) + 1]
 
 
-def _may_help(variant: dict[str, Any], rows: Rows) -> bool:
+def _may_help(variant: dict[str, Any], settings: Settings, rows: Rows) -> bool:
+    if variant is _MORE_LEAVES:
+        return len(rows) > settings.boosted_leaves * settings.min_samples_leaf
     return variant is not _RARE_CATEGORIES or rows.schema.levels.max() > FEW_LEVELS
 
 

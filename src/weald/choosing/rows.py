@@ -34,7 +34,8 @@ class Loss(NamedTuple):
         differences = self.without - other.without
         if len(differences) < 2:
             return np.inf
-        return float(np.sqrt((len(differences) - 1) * differences.var()))
+        spread = np.hypot.reduce(differences - differences.mean())  # Squares could overflow.
+        return float(spread * np.sqrt(1 - 1 / len(differences)))
 
     def beats(self, other: "Loss", errors: float) -> bool:
         return other.mean - self.mean > errors * self.noise(other)
