@@ -27,7 +27,7 @@ def test_the_rounds_are_those_with_the_least_weighted_squared_error(has_classes)
     (trial,) = run_trials([(fit, ~watched, watched)], 1)
     losses = []
     for n_rounds in range(1, len(trial.losses) + 1):
-        scores = trial.booster.scores(watched, n_rounds)[:, 0]
+        scores = trial.booster.scores(watched, n_rounds, 1)[:, 0]
         errors = expit(scores) - (y[:300] > 100) if has_classes else scores - y[:300]
         losses.append(weights[:300] @ errors**2)
     stopping, scores = judged(fit, [trial], 1)

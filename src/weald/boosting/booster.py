@@ -26,15 +26,16 @@ _REPEATABLE = {"deterministic": True, "force_col_wise": True, "is_enable_sparse"
 class Booster:
     """Boosts on the masked `rows` of a fit, and follows its loss on the `watched` ones.
 
-    LightGBM is silenced only on the thread that made it, so rounds are to be added there.
+    LightGBM is silenced only on the thread that made it, so rounds are to be added there. Its
+    number of threads is one for the whole process, so calls that overlap must ask for the same.
     """
 
     def __init__(
         self, fit: Fit, rows: np.ndarray, threads: int, watched: np.ndarray | None = None
     ) -> None:
         self._fit, self.scaling, self.n_rows = fit, _scaling(fit, rows), int(rows.sum())
-        self.prior, self._threads = _prior(fit, rows), threads_worth(fit, threads)
-        parameters = _parameters(fit, self.n_rows, self._threads)
+        self.prior = _prior(fit, rows)
+        parameters = _parameters(fit, self.n_rows, threads_worth(fit, threads))
         training = self._dataset(rows, parameters)
         self.native = _lightgbm().Booster(parameters, training)
         if watched is not None:
@@ -60,9 +61,9 @@ class Booster:
 
         return float(self.native.eval_valid(measure)[0][2])
 
-    def scores(self, rows: np.ndarray, most_rounds: int) -> np.ndarray:
+    def scores(self, rows: np.ndarray, most_rounds: int, threads: int) -> np.ndarray:
         origins, base, unit = self.scaling
-        options = {"raw_score": True, "num_threads": self._threads, "verbosity": -1}
+        options = {"raw_score": True, "num_threads": threads, "verbosity": -1}
         found = self.native.predict(self._fit.matrix[rows] - origins, 0, most_rounds, **options)
         return base + unit * found.reshape(len(found), -1)
 

@@ -96,12 +96,9 @@ def _scores(
 ) -> tuple[np.ndarray, np.ndarray]:
     """In two parts: before any tree, and what the trees add. NaN in rows that none watched."""
     priors, steps = np.full((2, len(fit.matrix), len(trials[0].booster.prior)), np.nan)
-
-    def fill(trial: Trial) -> None:
-        priors[trial.watched] = trial.booster.prior
-        steps[trial.watched] = trial.booster.scores(trial.watched, n_rounds) - trial.booster.prior
-
-    parallel_map(fill, trials, threads)
+    for booster, watched, _ in trials:
+        priors[watched] = booster.prior
+        steps[watched] = booster.scores(watched, n_rounds, threads) - booster.prior
     return priors, steps
 
 
