@@ -100,7 +100,8 @@ class Chooser:
                     records += _records(found, "model", name, rows)
             settings = chosen(found) if chosen(found).is_boosted else settings
             # A sample would stop too soon, and periods or a user's folds may part twins.
-            if not own_folds and len(rows) == np.count_nonzero(training & self._rows.counted):
+            design, n_counted = self._data.design, np.count_nonzero(training & self._rows.counted)
+            if len(rows) == n_counted and design.times is None and design.folds is None:
                 choice = choice._replace(stopping=boosting.stopping)
         return choice._replace(settings=settings, tuning=records or None)
 
