@@ -113,3 +113,12 @@ def test_a_plan_is_made_once_enough_rows_have_come(swept, monkeypatch):
     for _ in range(4):
         forest.predict(x, 1)
     assert swept == [(1000, True)] * 2
+
+
+def test_small_trees_are_planned_sooner(swept, monkeypatch):
+    monkeypatch.setattr(sweep, "_ROWS_WORTH_A_PLAN", 8000)
+    x, y = table(4, 1500)
+    fit(x, y, n_trees=40).predict(x, 1)
+    assert not swept
+    fit(x, y, n_trees=200, max_leaf_nodes=30).predict(x, 1)
+    assert sum(rows for rows, _ in swept) == 1500

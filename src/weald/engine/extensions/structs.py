@@ -8,7 +8,7 @@ A subclass adds fields after those of its base, and can be passed wherever the b
 a callable's signature stands for the subclass, which lets its kernels reach its own fields.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from numbers import Integral, Real
 from struct import pack_into
@@ -80,10 +80,10 @@ def _flatten(kind: types.Type, value: Any, owned: list[np.ndarray]) -> tuple[Any
     """A field's format and words. Any array that is made for them is added to `owned`."""
     form = type(kind)  # `isinstance` is slow on Numba's types, and a fit fills many fields.
     if form is SpanType and type(kind.dtype) is SpanType:
-        owned.append(np.array([_locate(kind.dtype, part) for part in value], np.int64))
+        owned.append(np.array(_locate(kind.dtype, value), np.int64))
         return "qq", owned[-1].ctypes.data, len(value)
     if form is SpanType:
-        return "qq", *_locate(kind, value)
+        return "qq", *_locate(kind, [value])
     if form is StructType and isinstance(value, kind.struct):
         return "q", vars(value)["_address"]
     if form is _CallbackType and numba.extending.is_jitted(value):
@@ -95,11 +95,14 @@ def _flatten(kind: types.Type, value: Any, owned: list[np.ndarray]) -> tuple[Any
     raise TypeError(f"A field of type {kind} cannot hold {value!r}.")
 
 
-def _locate(span: SpanType, array: np.ndarray) -> tuple[int, int]:
-    is_contiguous = isinstance(array, np.ndarray) and array.flags.forc
-    if not is_contiguous or array.dtype != _numpy_dtype(span):
-        raise TypeError(f"A field of type {span} needs a contiguous array of that type.")
-    return array.ctypes.data, array.size
+def _locate(span: SpanType, arrays: Iterable[np.ndarray]) -> list[int]:
+    """The address and the length of each, in turn."""
+    dtype, words = _numpy_dtype(span), []
+    for array in arrays:
+        if not (isinstance(array, np.ndarray) and array.flags.forc and array.dtype == dtype):
+            raise TypeError(f"A field of type {span} needs a contiguous array of that type.")
+        words += array.ctypes.data, array.size
+    return words
 
 
 @cache

@@ -8,20 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weald.engine.extensions.spans import Ints, Longs, Words, span_of, tail
+from weald.engine.extensions.spans import Ints, Longs, Words, span_of, tail, view_like
 from weald.engine.extensions.structs import Struct
 from weald.engine.extensions.vectors import LANES, lowest_bit
-from weald.engine.jit import lean_kernel
+from weald.engine.jit import inline, lean_kernel
 from weald.engine.prediction.ensemble import Ensemble, Packed
 from weald.engine.prediction.routing import MASKED_CODES, highest_code, subset_place
-from weald.engine.threads import parallel_map
+from weald.engine.threads import parallel_map, slices
 
 ROWS = 32 * LANES
 MOST_EXITS = 2**12
 SLOT_SHIFT = 16
 
 _LEAST_SHARE, _MOST_SPLITS_OF_A_WHOLE_TREE = 1 / 400, 1500
-_MOST_CODES = 2**14
+_MOST_CODES, _QUEUE = 2**14, 2 * MOST_EXITS
 # In cycles: a row's step, its start in a crown, and its step of bisection; a split; a subset.
 _STEP_COST, _START_COST, _BISECTION_COST, _SPLIT_COST, _SUBSET_COST = 3.5, 3, 2.5, 6, 24
 
@@ -32,9 +32,10 @@ class Sweep(Struct):
     The masks that remain are its exits. Tests are numbered column by column, without repeats.
     """
 
-    splits: list[Ints]  # Each split's test; then its key's slot, and where its mask lies.
-    exits: list[Ints]  # The node of each exit.
-    payloads: list[Ints]  # And its payload, if it is a leaf.
+    split_starts: Longs  # For each tree. Its exits start one place later for each tree before it.
+    splits: Ints  # Each split's test; then its key's slot, and where its mask lies.
+    exits: Ints  # The node of each exit.
+    payloads: Ints  # And its payload, if it is a leaf.
     is_whole: bool  # Whether every exit is a leaf.
     n_used: int
     columns: Longs  # This and the next four have an entry for each column that is used.
@@ -46,12 +47,22 @@ class Sweep(Struct):
     members: Words  # For every 32 subsets and every code, the bits of the subsets that hold it.
 
 
-class _Crown(NamedTuple):
-    words: np.ndarray  # The test and the link of each split.
-    masks: np.ndarray
-    exits: np.ndarray
-    at_exits: np.ndarray  # The words of each exit.
-    steps: float  # How many of its splits a row passes, on average.
+class _Crowns(NamedTuple):
+    """Those of several trees, one after another."""
+
+    counts: np.ndarray  # This and the next have an entry for each tree.
+    steps: np.ndarray  # How many of its splits a row passes, on average.
+    splits: np.ndarray  # The test, the link and the mask of each.
+    exits: np.ndarray  # The payload, the link and the node of each.
+
+
+class _Leaves(Struct):
+    sizes: list[Words]
+
+
+@inline
+def first_exit(sweep: Sweep, tree: int) -> int:
+    return sweep.split_starts[tree] + tree
 
 
 def plan_sweep(ensemble: Ensemble, threads: int) -> Sweep | None:
@@ -59,14 +70,13 @@ def plan_sweep(ensemble: Ensemble, threads: int) -> Sweep | None:
     if (bits := ensemble.layout.column_bits) >= 30 - SLOT_SHIFT:
         return None
     crowns = _crowns(ensemble, threads)
-    sizes = [len(crown.masks) for crown in crowns]
-    keys, links = np.concatenate([crown.words for crown in crowns]).astype(np.int64).T
+    sizes, (keys, links, masks) = crowns.counts, crowns.splits.astype(np.int64).T
     columns, is_listed = links & (2**bits - 1), links & (2 << bits) > 0
     counts = np.bincount(columns)
     used = np.flatnonzero(counts)
-    cost = _START_COST * len(crowns) + _BISECTION_COST * (np.log2(counts[used]) + 3).sum()
+    cost = _START_COST * len(sizes) + _BISECTION_COST * (np.log2(counts[used]) + 3).sum()
     cost += (_SPLIT_COST * len(keys) + _SUBSET_COST * is_listed.sum()) / ROWS
-    if cost >= _STEP_COST * sum(crown.steps for crown in crowns):
+    if cost >= _STEP_COST * crowns.steps.sum():
         return None
 
     keys = np.where(is_listed, keys | np.repeat(np.arange(len(sizes)) << 32, sizes), keys)
@@ -81,13 +91,13 @@ def plan_sweep(ensemble: Ensemble, threads: int) -> Sweep | None:
     thresholds, members = zip(*parallel_map(number_tests, used.tolist(), threads), strict=True)
     lengths, n_codes = np.array(list(map(len, thresholds))), [part.shape[1] for part in members]
     tests += _starts(lengths)[np.cumsum(counts > 0) - 1][columns]
-    masks = np.concatenate([crown.masks for crown in crowns]) * LANES
-    splits = np.stack([tests, (links & ((2 << bits) - 1)) << SLOT_SHIFT | masks], 1, dtype=np.int32)
+    places = (links & ((2 << bits) - 1)) << SLOT_SHIFT | masks * LANES
     return Sweep(
-        splits=np.split(splits, np.cumsum(sizes[:-1])),
-        exits=[crown.exits for crown in crowns],
-        payloads=[crown.at_exits[:, 0].astype(np.int32) for crown in crowns],
-        is_whole=not any((crown.at_exits[:, 1] >> (bits + 2)).any() for crown in crowns),
+        split_starts=_starts(sizes),
+        splits=np.stack([tests, places], 1, dtype=np.int32),
+        exits=crowns.exits[:, 2].astype(np.int32),
+        payloads=crowns.exits[:, 0].astype(np.int32),
+        is_whole=not (crowns.exits[:, 1] >> (bits + 2)).any(),
         n_used=len(used),
         columns=used.astype(np.int64),
         test_starts=_starts(lengths),
@@ -100,51 +110,87 @@ def plan_sweep(ensemble: Ensemble, threads: int) -> Sweep | None:
 
 
 def _starts(lengths: np.ndarray | list[int]) -> np.ndarray:
-    return np.cumsum([0, *lengths], dtype=np.int64)
+    return np.append(0, np.cumsum(lengths, dtype=np.int64))
 
 
-def _crowns(ensemble: Ensemble, threads: int) -> list[_Crown]:
-    forest = ensemble.packed
+def _crowns(ensemble: Ensemble, threads: int) -> _Crowns:
+    """A call cuts many trees, as it takes longer than the cutting of a small one."""
+    leaves = _Leaves(sizes=[tree.leaf_sizes for tree in ensemble.trees])
     least = _LEAST_SHARE * (ensemble.mean_nodes > 2 * _MOST_SPLITS_OF_A_WHOLE_TREE)
 
-    def crown_of(tree: int) -> _Crown:
-        nodes, subsets = forest.nodes[tree].view(ensemble.layout.word), forest.subsets[tree]
-        sizes, found = np.zeros(len(nodes) + 1, np.int64), np.empty((3, 2 * MOST_EXITS), np.int32)
-        at_leaves = ensemble.trees[tree].leaf_sizes
-        count = _cut(nodes, subsets, forest.column_bits, at_leaves, least, sizes, found)
-        splits, masks, exits = found[0, :count], found[1, :count], found[2, : count + 1].copy()
-        steps = sizes[splits].sum() / sizes[0]
-        return _Crown(nodes.take(splits, 0), masks.copy(), exits, nodes.take(exits, 0), steps)
+    def cut(trees: slice) -> _Crowns:
+        chosen = leaves.sizes[trees]
+        room = sum(min(len(sizes), MOST_EXITS) for sizes in chosen)
+        splits, exits = np.empty((2, room, 3), ensemble.layout.word)
+        counts, steps = np.empty(len(chosen), np.int64), np.empty(len(chosen))
+        scratch = np.zeros(ensemble.most_nodes + 1, np.int64), np.empty((3, _QUEUE), np.int32)
+        _cut(ensemble.packed, leaves, trees.start, least, *scratch, counts, steps, splits, exits)
+        return _Crowns(counts, steps, splits[: counts.sum()], exits[: counts.sum() + len(chosen)])
 
-    return parallel_map(crown_of, range(forest.n_trees), threads if least else 1)
+    n_trees = len(ensemble.trees)
+    shares = slices(n_trees, -(-n_trees // threads) if least else n_trees)
+    return _Crowns(*map(np.concatenate, zip(*parallel_map(cut, shares, threads), strict=True)))
 
 
 @lean_kernel
 def _cut(
-    words: np.ndarray,
-    lists: np.ndarray,
-    bits: int,
-    leaf_sizes: np.ndarray,
+    forest: Packed,
+    leaves: _Leaves,
+    first_tree: int,
     least_share: float,
-    sizes_out: np.ndarray,
-    found_out: np.ndarray,
-) -> int:
-    """Fill in the nodes' sizes, and the crown's splits, masks and exits. Returns its splits."""
-    nodes, sizes, at_leaves = span_of(words), span_of(sizes_out), span_of(leaf_sizes)
+    size_scratch: np.ndarray,
+    found_scratch: np.ndarray,
+    counts_out: np.ndarray,
+    steps_out: np.ndarray,
+    splits_out: np.ndarray,
+    exits_out: np.ndarray,
+) -> None:
+    sizes, splits, exits = span_of(size_scratch), span_of(splits_out), span_of(exits_out)
+    for place in range(len(counts_out)):
+        tree = first_tree + place
+        nodes, bits = view_like(forest.nodes[tree], splits_out), forest.column_bits
+        _add_sizes(nodes, bits, leaves.sizes[tree], sizes)
+        least = least_share * sizes[0]
+        count = _find_crown(nodes, forest.subsets[tree], bits, sizes, least, found_scratch)
+        steps = 0
+        for split in range(count):
+            _list_node(nodes, found_scratch[0, split], found_scratch[1, split], splits, split)
+            steps += sizes[found_scratch[0, split]]
+        for mask in range(count + 1):
+            _list_node(nodes, found_scratch[2, mask], found_scratch[2, mask], exits, mask)
+        counts_out[place], steps_out[place] = count, steps / sizes[0]
+        splits, exits = tail(splits, 3 * count), tail(exits, 3 * (count + 1))
+
+
+@inline
+def _list_node(nodes: Words, node: int, number: int, listed_out: Words, place: int) -> None:
+    listed_out[3 * place], listed_out[3 * place + 1] = nodes[2 * node], nodes[2 * node + 1]
+    listed_out[3 * place + 2] = number
+
+
+@inline
+def _add_sizes(nodes: Words, bits: int, at_leaves: Words, sizes: Longs) -> None:
     leaf = len(at_leaves)
-    for node in range(len(words) - 1, -1, -1):
+    for node in range(len(nodes) // 2 - 1, -1, -1):
         distance = nodes[2 * node + 1] >> (bits + 2)
         leaf -= distance == 0
         below = sizes[node + distance] + sizes[node + distance + 1]
         sizes[node] = below + (at_leaves[leaf] - below) * (distance == 0)
+
+
+@inline
+def _find_crown(
+    nodes: Words, subsets: Ints, bits: int, sizes: Longs, least_size: float, found_out: np.ndarray
+) -> int:
+    """Fill in the crown's splits, masks and exits, and return how many splits it has."""
     # The splits and their masks overwrite the queue of nodes and theirs, from its start.
     queue, masks, exits = span_of(found_out[0]), span_of(found_out[1]), span_of(found_out[2])
     queue[0] = masks[0] = count = head = 0
     while head <= 2 * count:
         node, mask, head = queue[head], masks[head], head + 1
-        link, least = nodes[2 * node + 1], least_share * sizes[0]
+        link, least = nodes[2 * node + 1], least_size
         if link & (2 << bits):
-            highest = highest_code(span_of(lists), nodes[2 * node])
+            highest = highest_code(subsets, nodes[2 * node])
             least = least * (2 + highest / ROWS) if highest < _MOST_CODES else np.inf
         exits[mask], left = node, node + (link >> (bits + 2))
         if left > node and sizes[node] >= least and count + 1 < MOST_EXITS:

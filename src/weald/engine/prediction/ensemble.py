@@ -10,8 +10,9 @@ import numpy as np
 from weald.engine.extensions.spans import Floats, Ints, Longs, Words
 from weald.engine.extensions.structs import Struct
 from weald.engine.prediction.routing import find_listed_columns, routed
-from weald.engine.threads import parallel_map
 from weald.engine.trees import Layout, Tree, UnpackedTree, repack, unpack
+
+_NODES_WORTH_THREADS = 2_000  # With smaller trees, the threads would only wait for the GIL.
 
 
 class Packed(Struct):
@@ -49,13 +50,13 @@ class Ensemble:
     def prepare(self, threads: int) -> None:
         """Make `packed` on several threads, as it copies every tree that has categories."""
         if "packed" not in vars(self):
-            vars(self)["packed"] = self._pack(threads if self.level_columns else 1)
+            is_much = self.level_columns and self.mean_nodes > _NODES_WORTH_THREADS
+            vars(self)["packed"] = self._pack(threads if is_much else 1)
 
     def _pack(self, threads: int) -> Packed:
         layout, trees = self.layout, self.trees
         is_listed = find_listed_columns(trees, layout, threads)
-        routes = parallel_map(lambda tree: routed(tree, layout, is_listed), trees, threads)
-        nodes, subsets = zip(*routes, strict=True)
+        nodes, subsets = zip(*routed(trees, layout, is_listed, threads), strict=True)
         kept = np.full(2 << layout.column_bits, -1, np.int64)
         kept[[column for column in self.level_columns if not is_listed[column]]] = 0
         return Packed(

@@ -7,7 +7,7 @@ import numpy as np
 from weald.engine.extensions.spans import Floats, Ints, span_of, stack_ints, tail
 from weald.engine.extensions.vectors import unvectorised
 from weald.engine.jit import inline, lean_kernel
-from weald.engine.prediction.crowns import Sweep
+from weald.engine.prediction.crowns import Sweep, first_exit
 from weald.engine.prediction.descent import (
     BATCH,
     add_leaf,
@@ -103,7 +103,7 @@ def _find_leaves(
 ) -> None:
     """Rows start from their exits if the tree was swept, and otherwise from its root."""
     if tree < len(exits):
-        nodes, numbers = sweep.exits[tree], span_of(exits[tree])
+        nodes, numbers = tail(sweep.exits, first_exit(sweep, tree)), span_of(exits[tree])
         for index in range(count):
             leaves_out[index] = nodes[numbers[unvectorised(rows[index])]]
         if sweep.is_whole:

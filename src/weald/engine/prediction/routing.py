@@ -74,24 +74,29 @@ def highest_code(subsets: Ints, test: int) -> int:
 
 def find_listed_columns(trees: Sequence[Tree], layout: Layout, threads: int) -> np.ndarray:
     """Whether each column has a subset that is too long for a mask."""
-    is_listed = np.zeros(layout.n_columns + 1, np.uint8)
+    bits, is_listed = layout.column_bits, np.zeros(layout.n_columns + 1, np.uint8)
 
     def mark(tree: Tree) -> None:
-        _mark_listed(tree.nodes, tree.subsets, layout.column_bits, is_listed)
+        _mark_listed(tree.nodes, tree.subsets, bits, is_listed)
 
     parallel_map(mark, [tree for tree in trees if len(tree.subsets)], threads)
     return is_listed
 
 
-def routed(tree: Tree, layout: Layout, is_listed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A tree's nodes and subsets as this rule reads them."""
-    if len(tree.subsets) == 0:
-        return tree.nodes, tree.subsets
-    nodes = np.empty_like(tree.nodes)
-    _write_tests(tree.nodes, tree.subsets, layout.column_bits, is_listed, nodes)
-    if not is_listed.any():
-        return nodes, tree.subsets
-    return nodes, np.concatenate([tree.subsets, np.zeros(LANES, np.int32)])
+def routed(
+    trees: Sequence[Tree], layout: Layout, is_listed: np.ndarray, threads: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each tree's nodes and subsets as this rule reads them."""
+    bits, has_lists, padding = layout.column_bits, is_listed.any(), np.zeros(LANES, np.int32)
+
+    def route(tree: Tree) -> tuple[np.ndarray, np.ndarray]:
+        if len(tree.subsets) == 0:
+            return tree.nodes, tree.subsets
+        nodes = np.empty_like(tree.nodes)
+        _write_tests(tree.nodes, tree.subsets, bits, is_listed, nodes)
+        return nodes, np.concatenate([tree.subsets, padding]) if has_lists else tree.subsets
+
+    return parallel_map(route, trees, threads)
 
 
 @lean_kernel

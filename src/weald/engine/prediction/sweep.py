@@ -11,7 +11,14 @@ import numpy as np
 from weald.engine.extensions.spans import Ints, aligned_zeros, span_of, stack_ints, tail, view_like
 from weald.engine.extensions.vectors import LANES, Vector, load, spread, store, unvectorised
 from weald.engine.jit import inline, lean_kernel
-from weald.engine.prediction.crowns import MOST_EXITS, ROWS, SLOT_SHIFT, Sweep, plan_sweep
+from weald.engine.prediction.crowns import (
+    MOST_EXITS,
+    ROWS,
+    SLOT_SHIFT,
+    Sweep,
+    first_exit,
+    plan_sweep,
+)
 from weald.engine.prediction.descent import add_leaves
 from weald.engine.prediction.ensemble import Ensemble, Packed
 from weald.engine.prediction.row_masks import (
@@ -21,7 +28,7 @@ from weald.engine.prediction.row_masks import (
     transpose_bits,
 )
 
-_ROWS_WORTH_A_PLAN, _NODES_PLANNED_FOR_A_ROW = 2**13, 5
+_ROWS_WORTH_A_PLAN, _ROWS_WORTH_A_NODE, _NODES_PLANNED_FOR_A_ROW = 2**13, 10, 5
 _ROWS_WORTH_A_SWEEP = 384
 _NO_SUMS = np.empty((0, 0))
 
@@ -39,10 +46,16 @@ def sweep_for(ensemble: Ensemble, n_rows: int, threads: int) -> Sweep | None:
     plan = _plans.get(ensemble, 0)
     if isinstance(plan, int):
         plan += n_rows * (2 if ensemble.level_columns else 1)  # They make a walk slower.
-        if plan >= _ROWS_WORTH_A_PLAN + ensemble.mean_nodes // _NODES_PLANNED_FOR_A_ROW:
+        if plan >= _rows_worth_a_plan(ensemble.mean_nodes):
             plan = plan_sweep(ensemble, threads)
         _plans[ensemble] = plan
     return None if isinstance(plan, int) else plan
+
+
+def _rows_worth_a_plan(n_nodes: int) -> int:
+    """A plan lists the splits of the crowns, which stop growing, and reads all other nodes."""
+    for_crowns = min(_ROWS_WORTH_A_PLAN, _ROWS_WORTH_A_NODE * n_nodes)
+    return for_crowns + n_nodes // _NODES_PLANNED_FOR_A_ROW
 
 
 def find_exits(
@@ -108,10 +121,12 @@ def _sweep(
             rows[row] = first + row
         for tree in range(len(exits_out)):
             exits = tail(span_of(exits_out[tree]), 0 if len(sums_out) else first)
-            _part_masks(sweep.splits[tree], tables, entries, missing, has_missing, masks)
-            _number_exits(masks, len(sweep.exits[tree]), view_like(exits, mask_scratch))
+            splits = tail(sweep.splits, 2 * sweep.split_starts[tree])
+            n_splits = sweep.split_starts[tree + 1] - sweep.split_starts[tree]
+            _part_masks(splits, n_splits, tables, entries, missing, has_missing, masks)
+            _number_exits(masks, n_splits + 1, view_like(exits, mask_scratch))
             if len(sums_out):
-                payloads = sweep.payloads[tree]
+                payloads = tail(sweep.payloads, first_exit(sweep, tree))
                 for row in range(count):
                     found[row] = payloads[unvectorised(exits[row])]
                 add_leaves(forest, tree, found, rows, count, span_of(sums_out))
@@ -119,10 +134,16 @@ def _sweep(
 
 @inline
 def _part_masks(
-    splits: Ints, tables: Ints, entries: Ints, missing: Ints, has_missing: bool, masks: Ints
+    splits: Ints,
+    count: int,
+    tables: Ints,
+    entries: Ints,
+    missing: Ints,
+    has_missing: bool,
+    masks: Ints,
 ) -> None:
     store(masks, 0, spread(-1))
-    for split in range(len(splits) >> 1):
+    for split in range(count):
         goes_right, places = load(tables, entries[splits[2 * split]]), splits[2 * split + 1]
         if has_missing:
             goes_right |= load(missing, (places >> SLOT_SHIFT) * LANES)
