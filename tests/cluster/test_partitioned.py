@@ -1,3 +1,5 @@
+import os
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -13,7 +15,9 @@ VARIABLES = ["soil", "rain"]
 
 
 def test_rows_sorted_by_class_in_a_table_that_no_worker_could_hold(tmp_path):
-    n_partitions, n_rows, n_columns, limit = 48, 32_000, 256, 500e6
+    # Under Wine a worker's libraries take more memory, and Dask pauses it at 80% of its limit.
+    n_partitions, limit = (66, 700e6) if os.name == "nt" else (48, 500e6)
+    n_rows, n_columns = 32_000, 256
     rows, labels = sorted_table.sorted_table(n_partitions, n_rows, n_columns)
     assert rows.nbytes > 3 * limit
     forest = sorted_table.forest(n_partitions)
