@@ -56,7 +56,7 @@ class OverlayLayer(Layer):
         name = find_column(frame.drop(columns=frame.geometry.name), self.recipe.field, self.label)
         column = frame[name] if self.categorical else self._typed(frame[name])
         if pd.api.types.is_datetime64_any_dtype(column):
-            return np.append(column.to_numpy("datetime64[us]"), np.datetime64("NaT"))
+            return np.append(column.to_numpy("datetime64[us]"), np.datetime64("NaT", "us"))
         if pd.api.types.is_numeric_dtype(column) and not (column.abs() > 2**53).any():
             return np.append(column.to_numpy(np.float64, na_value=np.nan), np.nan)
         return np.append(column.astype(object).to_numpy(na_value=None), np.array([None]))
