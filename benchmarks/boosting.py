@@ -30,7 +30,7 @@ from weald.training.models import Fitter
 from weald.training.training_set import TrainingSet
 
 MOST_TRAINING_ROWS = 25_000
-_PREDICTED_ROWS = (1_000, 20_000)
+_PREDICTED_ROWS = (1_000, 4_000, 20_000)
 _SIDE, _WARM_UP_SIDE, _POINTS = 2048, 4, 2_000
 
 

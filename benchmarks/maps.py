@@ -35,7 +35,7 @@ MEMORY_SIDES = (2048, 6476)
 
 _SURVEY_SIDE, _SURVEY_POINTS = 1024, 10_000
 _STACK_SIDE, _STACK_POINTS = 2048, 50_000
-_MOSAIC_SIDE = 8192
+_MOSAIC_SIDE, _STRIP_SIDE = 8192, 6000
 _WARM_UP_SIDE = 4
 _COMPARED_CELLS = 200_000
 _AGREEMENT_MARGIN = 0.01
@@ -78,9 +78,11 @@ class Workshop:
         self.model = cache(self._train)
         self._survey = survey(_SURVEY_SIDE, _SURVEY_POINTS)
 
-    def weald_map(self, target: str, flags: str, side: int) -> Command:
+    def weald_map(self, target: str, flags: str, image: int | Path) -> Command:
+        """The image is a file or a folder, or the side of one that is made."""
         model = self.model(target, "--interval" in flags, "--applicability" in flags)
-        files = ["--raster", f"image={self.image(side)}", "--out", self.ours]
+        source = self.image(image) if isinstance(image, int) else image
+        files = ["--raster", f"image={source}", "--out", self.ours]
         return weald_command("map", model.path, *files, *flags.split(), threads=self.threads)
 
     def time_weald(self, target: str, flags: str, side: int) -> float:
@@ -141,6 +143,8 @@ def run(options: Namespace) -> None:
             _stack(Path(folder), options.threads)
         if options.only in "mosaic":
             _mosaic(shop)
+        if options.only in "one strip":
+            _one_strip(shop)
         if options.only in "derived":
             derived.compare(Path(folder), options.threads, SIDE, MEMORY_SIDES)
         if options.only in "memory":
@@ -230,18 +234,36 @@ def _mosaic(shop: Workshop) -> None:
                 tile.write(whole.read(window=window))
     allowed = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, allowed[1]))
-    execute(command := shop.weald_map("cover", "", _WARM_UP_SIDE))
+    execute(shop.weald_map("cover", "", _WARM_UP_SIDE))
     header(f"Class map, {_MOSAIC_SIDE} a side", "Process, s", "CPU, s", "Times one file's CPU")
     times, maps = [], []
     for name, source in (("one file", image), ("1,024 tiles", folder)):
         before = os.times()
-        execute([f"image={source}" if str(word).startswith("image=") else word for word in command])
+        execute(shop.weald_map("cover", "", source))
         *_, user, system, elapsed = np.subtract(os.times(), before)
         times.append(user + system)
         maps.append(_read(shop.ours).data)
         row(name, elapsed, times[-1], times[-1] / times[0])
     resource.setrlimit(resource.RLIMIT_NOFILE, allowed)
     _require(np.array_equal(*maps), "The mosaic's map differs from the one file's.")
+
+
+def _one_strip(shop: Workshop) -> None:
+    """GDAL cannot decode a part of a compressed strip."""
+    image, strip = shop.image(_STRIP_SIDE), shop.folder / "strip.tif"
+    with rasterio.open(image) as tiled:
+        layout = {"tiled": False, "blockxsize": _STRIP_SIDE, "blockysize": _STRIP_SIDE}
+        with rasterio.open(strip, "w", **tiled.profile | layout) as whole:
+            whole.write(tiled.read())
+    execute(shop.weald_map("cover", "", _WARM_UP_SIDE))
+    header(f"Class map, {_STRIP_SIDE} a side", "Process, s", "Times the tiled", "Peak memory, MiB")
+    times, maps = [], []
+    for name, source in (("tiled", image), ("one strip", strip)):
+        seconds, peak = best_time(partial(peak_memory, shop.weald_map("cover", "", source)), 20)
+        times.append(seconds)
+        maps.append(_read(shop.ours).data)
+        row(name, seconds, seconds / times[0], peak)
+    _require(np.array_equal(*maps), "The strip's map differs from the tiled file's.")
 
 
 def _memory(shop: Workshop) -> None:
