@@ -10,8 +10,11 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
 from weald.engine.extensions.spans import element_pointer
+from weald.engine.jit.target import INSTRUCTION_SET
 
 LANES = 16
+HAS_AVX512 = "+avx512f" in INSTRUCTION_SET.features
+_HAS_ONLY_AVX2 = "+avx2" in INSTRUCTION_SET.features and not HAS_AVX512
 
 
 class VectorType(types.Type):
@@ -23,7 +26,8 @@ class VectorType(types.Type):
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
+        is_wide_mask = _HAS_ONLY_AVX2 and vector == MASK
+        lane = INT32 if is_wide_mask else manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(lane, LANES))
 
 
@@ -76,12 +80,31 @@ class Emitter:
 
     def arithmetic(self, name: str, left: Any, right: Any) -> Any:
         left, right = self.spread(left), self.spread(right)
+        if _HAS_ONLY_AVX2 and self.signature.return_type == MASK:
+            left, right = self._hidden(self.mask(left)), self._hidden(self.mask(right))
         return getattr(self.builder, "f" * is_float(left) + name)(left, right)
 
     def compare(self, sign: str, left: Any, right: Any) -> Any:
         left, right = self.spread(left), self.spread(right)
         compare = self.builder.fcmp_ordered if is_float(left) else self.builder.icmp_signed
         return compare(sign, left, right)
+
+    def mask(self, flags: Any) -> Any:
+        """AVX2 has no registers for masks, so there a lane is all ones or all zeros."""
+        return self.builder.sext(flags, ir.VectorType(INT32, LANES)) if _HAS_ONLY_AVX2 else flags
+
+    def flags(self, mask: Any) -> Any:
+        return self.compare("<", mask, mask.type(None)) if _HAS_ONLY_AVX2 else mask
+
+    def _hidden(self, mask: Any) -> Any:
+        """Were LLVM to see flags in it, it would pack them into bytes and unpack them for use."""
+        halves = self._halves(mask)
+        form = ir.FunctionType(halves[0].type, [halves[0].type])
+        low, high = (self.builder.asm(form, "", "=x,0", [half], False) for half in halves)
+        return self.shuffle(low, range(LANES), high)
+
+    def _halves(self, mask: Any) -> list[Any]:
+        return [self.shuffle(mask, range(first, first + 8)) for first in (0, 8)]
 
     def pick(self, sign: str, left: Any, right: Any) -> Any:
         left, right = self.spread(left), self.spread(right)
@@ -100,32 +123,45 @@ class Emitter:
         function = cgutils.get_or_insert_function(self.builder.module, form, name)
         return self.builder.call(function, arguments)
 
-    def has_compress(self) -> bool:
-        return "+avx512f" in self.context.codegen().magic_tuple()[2]
-
     def compress_width(self, vector: Any) -> int:
         """The lanes of one register, as LLVM's own splitting of a compression crashes."""
-        has_permute = "+avx2" in self.context.codegen().magic_tuple()[2]
-        words = 16 if self.has_compress() else 8 if has_permute else 0
+        words = 16 if HAS_AVX512 else 8 if _HAS_ONLY_AVX2 else 0
         return max(1, words // (1 + is_float(vector)))
 
-    def compress(self, part: Any, mask: Any) -> Any:
+    def compress(self, part: Any, chosen: Any) -> Any:
         """One register with its chosen lanes first. AVX2 looks the order up in a table."""
         builder, width = self.builder, part.type.count
         if width == 1:
             return part
-        if self.has_compress():
+        if HAS_AVX512:
             name = f"llvm.experimental.vector.compress.v{width}{part.type.element.intrinsic_name}"
-            return self.call(name, part.type, [part, mask, part.type(None)])
+            return self.call(name, part.type, [part, chosen, part.type(None)])
         words = ir.VectorType(INT32, 8)
         table = self.context.insert_const_bytes(builder.module, _orders(width), f"orders{width}")
         table = builder.bitcast(table, ir.VectorType(ir.IntType(8), 8).as_pointer())
-        order = builder.zext(builder.load(builder.gep(table, [self.bits(mask)]), align=1), words)
+        order = builder.zext(builder.load(builder.gep(table, [self.bits(chosen)]), align=1), words)
         moved = self.call("llvm.x86.avx2.permd", words, [builder.bitcast(part, words), order])
         return builder.bitcast(moved, part.type)
 
-    def bits(self, mask: Any) -> Any:
-        return self.builder.zext(self.builder.bitcast(mask, ir.IntType(mask.type.count)), INT64)
+    def parts(self, mask: Any, width: int) -> list[Any]:
+        """The mask for each register of `width` lanes. With AVX2 it is already in bits."""
+        builder, firsts = self.builder, range(0, LANES, width)
+        if not _HAS_ONLY_AVX2:
+            return [self.shuffle(mask, range(first, first + width)) for first in firsts]
+        floats, name = ir.VectorType(ir.FloatType(), 8), "llvm.x86.avx.movmsk.ps.256"
+        signs = [self.call(name, INT32, [builder.bitcast(h, floats)]) for h in self._halves(mask)]
+        shifted = [builder.lshr(signs[first >> 3], INT32(first & 7)) for first in firsts]
+        return [builder.and_(each, INT32(2**width - 1)) for each in shifted]
+
+    def bits(self, part: Any) -> Any:
+        """A mask, or one of its `parts`, as an integer."""
+        builder = self.builder
+        if not _HAS_ONLY_AVX2:
+            return builder.zext(builder.bitcast(part, ir.IntType(part.type.count)), INT64)
+        if part.type != INT32:
+            low, high = self.parts(part, 8)
+            part = builder.or_(low, builder.shl(high, INT32(8)))
+        return builder.zext(part, INT64)
 
 
 def _orders(width: int) -> bytes:

@@ -14,6 +14,7 @@ from numba.core import cgutils
 
 from weald.engine.extensions.emitter import (
     FLOATS,
+    HAS_AVX512,
     INT32,
     INT64,
     INTS,
@@ -45,7 +46,7 @@ def _define_operators() -> None:
     signs = {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
     for python, sign in signs.items():
         primitive(lambda a, b: pair_signature(a, b, MASK), getattr(operator, python))(
-            lambda emit, a, b, sign=sign: emit.compare(sign, a, b)
+            lambda emit, a, b, sign=sign: emit.mask(emit.compare(sign, a, b))
         )
 
 
@@ -71,7 +72,7 @@ def spread(emit: Emitter, value: Any) -> Any:
 
 @primitive(lambda mask, a, b: pair_signature(a, b).return_type(mask, *pair_signature(a, b).args))
 def select(emit: Emitter, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    return emit.builder.select(mask, emit.spread(chosen), emit.spread(otherwise))
+    return emit.builder.select(emit.flags(mask), emit.spread(chosen), emit.spread(otherwise))
 
 
 @primitive(pair_signature)
@@ -99,7 +100,7 @@ def lane_numbers(emit: Emitter) -> Any:
 
 @primitive(lambda count: MASK(types.int32))
 def first_lanes(emit: Emitter, count: Any) -> Any:
-    return emit.compare("<", lane_numbers(emit), count)
+    return emit.mask(emit.compare("<", lane_numbers(emit), count))
 
 
 @primitive(lambda vector: vector.dtype(vector))
@@ -146,15 +147,15 @@ def bit_length(emit: Emitter, bits: Any) -> Any:
 @primitive(lambda: types.boolean())
 def has_compress(emit: Emitter) -> Any:
     """Whether `store_chosen` is one instruction, as a constant of compilation."""
-    return cgutils.true_bit if emit.has_compress() else cgutils.false_bit
+    return cgutils.true_bit if HAS_AVX512 else cgutils.false_bit
 
 
 @primitive(lambda span, *_: types.none(span, types.int64, MASK, VectorType(span.dtype)))
 def store_chosen(emit: Emitter, span: Any, place: Any, mask: Any, vector: Any) -> Any:
     """Write the chosen lanes one after another. The rest of sixteen places may be overwritten."""
     builder, width = emit.builder, emit.compress_width(vector)
-    for first in range(0, LANES, width):
-        part, chosen = (emit.shuffle(v, range(first, first + width)) for v in (vector, mask))
+    for first, chosen in zip(range(0, LANES, width), emit.parts(mask, width), strict=True):
+        part = emit.shuffle(vector, range(first, first + width))
         pointer = element_pointer(emit.context, builder, span, place, width)
         pointer = builder.bitcast(pointer, part.type.as_pointer())
         builder.store(emit.compress(part, chosen), pointer, align=1)

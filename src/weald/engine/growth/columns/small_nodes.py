@@ -111,11 +111,10 @@ def _scores(small: SmallRows, node: Node, sums: Vector) -> Vector:
     """Of sixteen cuts with these sums on their left; negative for those that are not allowed."""
     weights, left = sums & ((1 << small.weight_bits) - 1), to_singles(sums >> small.low_bits)
     product = to_singles(weights) * to_singles(int(node.weight) - weights)
-    is_allowed = product > 0
     if node.counts_rows:
         rows = (sums & ((1 << small.low_bits) - 1)) >> small.weight_bits
-        is_allowed &= lesser(rows, node.size - rows) >= node.min_leaf
-    return select(is_allowed, left * left / product, -2.0)
+        product = select(lesser(rows, node.size - rows) >= node.min_leaf, product, 0.0)
+    return select(product > 0, left * left / product, -2.0)
 
 
 @inline
