@@ -65,8 +65,9 @@ def tabulate_thresholds(
     while size > 1:  # Bisect for the first threshold that is not below each row's key.
         half = size >> 1
         for row in range(count):
-            rank = unvectorised(ranks[row])
-            ranks[row] = rank + half * (thresholds[rank + half - 1] < values[row * stride])
+            # Hidden, the comparison also cannot become a branch, which would often be mispredicted.
+            is_above = unvectorised(thresholds[ranks[row] + half - 1] < values[row * stride])
+            ranks[row] += half & -is_above
         size -= half
     for place in range(start, end, LANES):
         store(entries_out, place, spread(0))
