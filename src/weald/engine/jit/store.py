@@ -76,9 +76,8 @@ class KernelCache(caching.NullCache):
     def _identify(self, arguments: Any) -> tuple[str, str]:
         function = self._function
         variant = fingerprints.variant(function, tuple(arguments))
-        name = (
-            f"{function.__module__.removeprefix('weald.')}.{function.__name__}.{variant[:16]}.nbc"
-        )
+        stem = function.__name__.strip("<>")  # Windows allows no file name with <lambda> in it.
+        name = f"{function.__module__.removeprefix('weald.')}.{stem}.{variant[:16]}.nbc"
         return name, fingerprints.digest(name, INSTRUCTION_SET, fingerprints.sources(function))
 
 
