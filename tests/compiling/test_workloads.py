@@ -1,7 +1,10 @@
 """`weald compile` leaves nothing to compile."""
 
+import os
 import pkgutil
 from importlib import import_module
+
+import pytest
 
 import weald
 from tests.processes import finish, start
@@ -47,6 +50,7 @@ def test_the_workloads_reach_every_kernel_and_leave_no_stall():
     assert finish(start(script)) == []
 
 
+@pytest.mark.skipif(os.name == "nt", reason="no variable moves the user's cache on Windows")
 def test_compile_refuses_where_nothing_can_be_kept(tmp_path):
     (home := tmp_path / "home").touch()
     script = """
