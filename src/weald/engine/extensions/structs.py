@@ -97,7 +97,7 @@ def _flatten(kind: types.Type, value: Any, owned: list[np.ndarray]) -> tuple[Any
 
 def _locate(span: SpanType, arrays: Iterable[np.ndarray]) -> list[int]:
     """The address and the length of each, in turn."""
-    dtype, words = _numpy_dtype(span), []
+    dtype, words = _numpy_dtype(span), list[int]()
     for array in arrays:
         if not (isinstance(array, np.ndarray) and array.flags.forc and array.dtype == dtype):
             raise TypeError(f"A field of type {span} needs a contiguous array of that type.")

@@ -121,7 +121,8 @@ def _crowns(ensemble: Ensemble, threads: int) -> _Crowns:
     def cut(trees: slice) -> _Crowns:
         chosen = leaves.sizes[trees]
         room = sum(min(len(sizes), MOST_EXITS) for sizes in chosen)
-        splits, exits = np.empty((2, room, 3), ensemble.layout.word)
+        listed: np.ndarray = np.empty((2, room, 3), ensemble.layout.word)
+        splits, exits = listed
         counts, steps = np.empty(len(chosen), np.int64), np.empty(len(chosen))
         scratch = np.zeros(ensemble.most_nodes + 1, np.int64), np.empty((3, _QUEUE), np.int32)
         _cut(ensemble.packed, leaves, trees.start, least, *scratch, counts, steps, splits, exits)
