@@ -12,7 +12,7 @@ test: $(VENV)/.has-dev
 
 # On the oldest release that pyproject.toml allows of each dependency, and so on Python 3.11.
 # These tests lean most on other libraries. ARGS=tests runs all.
-LIBRARY_TESTS = tests/data tests/schema tests/rasters tests/report tests/cli tests/boosting \
+LIBRARY_TESTS = tests/data tests/schema tests/tasks/test_reading.py tests/report tests/cli tests/boosting \
 	tests/gpu tests/cluster/test_lazy.py tests/cluster/test_executor.py \
 	$(patsubst %,tests/estimators/test_%.py,scikit_learn_suite trees plots onnx skl2onnx neighbours)
 test-oldest: export NUMBA_CACHE_DIR := $(CURDIR)/build/oldest-kernels
@@ -24,7 +24,8 @@ test-oldest: $(VENV)/.has-dev
 
 # Generic code also tests the paths for processors without AVX-512.
 test-bounds: $(VENV)/.has-dev
-	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -n 2 tests/engine tests/forest/test_damaged_files.py
+	NUMBA_BOUNDSCHECK=1 NUMBA_CPU_NAME=generic $(BIN)/pytest -n 2 tests/engine \
+		tests/importance/test_permutation.py tests/model/test_damaged_files.py
 
 # Lists what the tests of the public interfaces still compile after `weald compile`.
 test-stalls: export NUMBA_CACHE_DIR := $(CURDIR)/build/stalls

@@ -26,7 +26,7 @@ from weald.forest.fitting import Fit
 from weald.forest.forest import Forest
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
-from weald.training.models import Fitter
+from weald.training.fitting import Fitter
 from weald.training.training_set import TrainingSet
 
 MOST_TRAINING_ROWS = 25_000

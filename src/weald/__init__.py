@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from weald.estimators.classifiers import ExtraTreesClassifier, RandomForestClassifier
     from weald.estimators.regressors import ExtraTreesRegressor, RandomForestRegressor
     from weald.estimators.tuning import tune
-    from weald.spatial.splitter import SpatialKFold
+    from weald.validation.splitter import SpatialKFold
 
 # Imported on first use, so that nobody waits for libraries that they do not need.
 _HOMES = {
@@ -26,7 +26,7 @@ _HOMES = {
     "Model": "weald.api.model",
     "RandomForestClassifier": "weald.estimators.classifiers",
     "RandomForestRegressor": "weald.estimators.regressors",
-    "SpatialKFold": "weald.spatial.splitter",
+    "SpatialKFold": "weald.validation.splitter",
     "assess": "weald.api.assessing",
     "compile": "weald.compiling.workers",
     "load": "weald.api.loading",

@@ -8,7 +8,7 @@ import rioxarray
 
 import weald
 from tests.api.conftest import CELL, CRS, NORTH, SIDE, WEST
-from tests.spatial.landscapes import north_up, write_raster
+from tests.variables.landscapes import north_up, write_raster
 from weald import WealdError, WealdWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* were skipped", "ignore:Use `@`")

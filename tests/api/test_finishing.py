@@ -10,8 +10,8 @@ from rio_cogeo import cog_validate
 
 import weald
 from tests.assessment.maps import points_at, write_map
-from weald.spatial.tiling import job, mosaic
-from weald.spatial.tiling.store import TileStore
+from weald.mapping import job, mosaic
+from weald.mapping.store import TileStore
 
 SHAPE = 150, 140
 BLOCKS = {"tiled": True, "blockxsize": 16, "blockysize": 16}

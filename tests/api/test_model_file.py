@@ -15,7 +15,7 @@ from rich.console import Console
 
 import weald
 from weald import WealdError
-from weald.forest.storage import load_model
+from weald.model.storage import load_model
 from weald.options.table import InputOptions
 from weald.report.prediction import print_summary
 

@@ -27,8 +27,8 @@ from weald import WealdError
 from weald.api import training
 from weald.engine.threads import parallel_map
 from weald.files import check_name
+from weald.mapping import writing as mapping
 from weald.report import page
-from weald.spatial import mapping
 
 needs_windows = pytest.mark.skipif(os.name != "nt", reason="needs drives and Windows' attributes")
 

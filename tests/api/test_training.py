@@ -10,8 +10,8 @@ import shapely
 
 import weald
 from weald import WealdError
-from weald.diagnostics.wording import span
 from weald.report.model_tables import prediction_ranges
+from weald.wording import span
 
 
 def contents(folder):

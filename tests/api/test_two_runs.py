@@ -6,7 +6,7 @@ import rasterio
 
 from weald import WealdError
 from weald.data import writing
-from weald.spatial import mapping
+from weald.mapping import writing as mapping
 
 
 def refuse_meanwhile(monkeypatch, owner, step, second_run):

@@ -4,7 +4,7 @@ import geopandas as gpd
 import numpy as np
 import rasterio
 
-from tests.spatial.landscapes import write_raster
+from tests.variables.landscapes import write_raster
 
 EQUAL_AREA = "EPSG:5070"
 PLACE = rasterio.Affine(30, 0, 300_000, 0, -30, 1_500_000)

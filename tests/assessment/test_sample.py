@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 import weald
 from tests.assessment.maps import PLACE, cells_under, write_map
 from weald.cli.commands import app
-from weald.spatial.layers import sampling
+from weald.variables.layers import sampling
 
 CELLS = np.random.default_rng(0).choice(5, (200, 300), p=[0.1, 0.6, 0.28, 0.0195, 0.0005])
 CELLS = CELLS.astype(np.uint8)

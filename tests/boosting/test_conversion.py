@@ -10,7 +10,7 @@ from weald.boosting.booster import Booster
 from weald.forest.explanation import expected_value, path_contributions, shap_values
 from weald.forest.fitting import Fit
 from weald.forest.forest import Forest
-from weald.forest.storage import load_model, save_model
+from weald.model.storage import load_model, save_model
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
 

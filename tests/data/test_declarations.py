@@ -20,7 +20,7 @@ from tests.data.frames import iter_features, read_features
 from weald.data import features
 from weald.data.writing import write_features
 from weald.errors import WealdError, WealdWarning
-from weald.spatial.geometry.shapes import cleaned
+from weald.variables.geometry.shapes import cleaned
 
 SHAPES = [None, shapely.Point(5.5, 52), shapely.box(5, 52, 6, 53), shapely.Point(0, 0)]
 

@@ -14,7 +14,7 @@ from tests.engine.naive import fit, mixed_forest, table, tree_predictions
 from weald.errors import WealdError
 from weald.forest.fitting import fit_forest
 from weald.forest.proximity import neighbours, proximity
-from weald.forest.storage import load_model, save_model
+from weald.model.storage import load_model, save_model
 
 
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])

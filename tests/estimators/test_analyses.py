@@ -11,7 +11,7 @@ from sklearn import inspection, metrics
 from weald import ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from weald.errors import WealdError
 from weald.forest import dependence
-from weald.forest.importance import KINDS
+from weald.importance.permutation import KINDS
 
 
 @pytest.fixture(scope="module")

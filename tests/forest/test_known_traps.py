@@ -8,10 +8,10 @@ from sklearn.metrics import r2_score
 
 import weald
 from tests.engine.naive import column, fit, full_tree, mixed_forest, table
-from tests.forest.stored_models import answers
+from tests.model.stored_models import answers
 from weald.errors import WealdError
-from weald.forest.importance import KINDS, permutation_importance
-from weald.forest.storage import load_model, save_model
+from weald.importance.permutation import KINDS, permutation_importance
+from weald.model.storage import load_model, save_model
 
 ONE_FULL_TREE = {"n_estimators": 1, "bootstrap": False, "max_features": None}
 

@@ -100,10 +100,10 @@ def test_a_tree_100_000_levels_deep_needs_little_memory(tmp_path):
     script = """
     import pickle, sys
     from dataclasses import replace
-    from tests.forest.stored_models import answers
+    from tests.model.stored_models import answers
     from weald.engine.trees import Structure, repack
     from weald.forest.explanation import expected_value
-    from weald.forest.storage import load_model, save_model
+    from weald.model.storage import load_model, save_model
 
     def exercise(depth):
         forest = fit(np.eye(2)[:, :1], [0, 1], n_trees=1)

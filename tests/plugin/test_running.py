@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import weald
-from tests.spatial.landscapes import write_raster
+from tests.variables.landscapes import write_raster
 from weald_qgis import running
 from weald_qgis.description import Refusal
 from weald_qgis.log import show

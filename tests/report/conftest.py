@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.diagnostics.training_sets import evaluated, training_set
+from tests.validation.training_sets import evaluated, training_set
 
 
 @pytest.fixture(scope="session")

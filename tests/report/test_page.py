@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.diagnostics.training_sets import evaluated, numbers, training_set
-from weald.diagnostics.result import Diagnostics
+from tests.validation.training_sets import evaluated, numbers, training_set
+from weald.model.diagnostics import Diagnostics
 from weald.report.page import notebook_html, report_html
 from weald.report.terminal import print_diagnostics
 

@@ -8,8 +8,8 @@ import pytest
 from sklearn.metrics import roc_curve
 
 import weald
-from weald.diagnostics import curves
-from weald.diagnostics.squares import by_square
+from weald.model.squares import by_square
+from weald.tasks.scoring import curves
 
 
 def test_no_output_quotes_a_name_a_rare_category_or_a_place(tmp_path):

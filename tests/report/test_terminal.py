@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from weald.diagnostics.ranges import measure_ranges, prediction_ranges
+from weald.model.ranges import measure_ranges, prediction_ranges
 from weald.report import model_tables
 from weald.report.brief import print_brief
 from weald.report.terminal import print_diagnostics, print_table

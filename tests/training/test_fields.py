@@ -5,10 +5,10 @@ import pytest
 from weald.data.features import Features
 from weald.errors import WealdError
 from weald.options.table import ValidationOptions, VariableOptions
-from weald.prediction.outputs import written_by_weald
 from weald.prediction.result_table import with_columns
 from weald.schema.columns import Origin
-from weald.schema.task import target_in
+from weald.tasks.outputs import written_by_weald
+from weald.tasks.reading import target_in
 from weald.training.fields import choose_fields
 
 ROWS = 60

@@ -17,8 +17,8 @@ from weald.cluster.lazy import in_one_task
 from weald.data.rasters.arrays import HeldRaster
 from weald.data.rasters.raster import Window
 from weald.errors import WealdError
-from weald.spatial.grids import Grid, offset_in
-from weald.spatial.tiling.job import MapJob
+from weald.mapping.job import MapJob
+from weald.variables.geometry.grids import Grid, offset_in
 
 Chunks = tuple[tuple[int, ...], ...]
 _SIDE = 1024  # A chunk's side, unless an input on the map's grid has chunks to follow.

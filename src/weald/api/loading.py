@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from weald.forest.storage import load_model
-from weald.forest.storage.model_file import reporting_damage
+from weald.model.storage import load_model
+from weald.model.storage.model_file import reporting_damage
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -12,20 +12,20 @@ from weald.data.rasters.handles import closing_rasters
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.files import replacing
-from weald.forest.storage import StoredModel, load_model
-from weald.forest.storage.model_file import reporting_damage
 from weald.gpu import engine_on
+from weald.model import trained_model
+from weald.model.storage import StoredModel, load_model
+from weald.model.storage.model_file import reporting_damage
+from weald.model.trained_model import TrainedModel
 from weald.options.table import Extras, FinishOptions, GridOptions, InputOptions, RunOptions
 from weald.options.values import Pairs
-from weald.prediction import trained_model
-from weald.prediction.trained_model import TrainedModel
 from weald.sources import FilePath
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from weald.diagnostics.result import Diagnostics
     from weald.forest.forest import Forest
+    from weald.model.diagnostics import Diagnostics
     from weald.prediction.summary import PredictionSummary
 
 

@@ -12,15 +12,15 @@ from weald.cluster.connection import connected
 from weald.data.rasters.handles import close_all
 from weald.errors import WealdError
 from weald.files import scratch_folder
+from weald.model.trained_model import TrainedModel
 from weald.options.table import Extras, FinishOptions, GridOptions, InputOptions
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources, find_sources
 from weald.prediction.summary import PredictionSummary
-from weald.prediction.trained_model import TrainedModel
 from weald.sources import FilePath, is_collection, is_path, is_url, source_name, split_source
 
 if TYPE_CHECKING:
-    from weald.spatial.tiling.job import MapJob
+    from weald.mapping.job import MapJob
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def predict_raster(
 def _check_patterns(request: Request, path: Path, job: "MapJob", like: Any) -> None:
     """No file of the map may land where a glob or a folder of rasters would find it."""
     from weald.data.rasters.patterns import check_apart
-    from weald.spatial.tiling.mosaic import granule_folder
+    from weald.mapping.mosaic import granule_folder
 
     outputs = [Path(file.path) for file in job.outputs]
     if path.suffix.lower() == ".vrt":
@@ -147,7 +147,7 @@ def _write_map(
     request: Request, job: "MapJob", fingerprint: str, summary: PredictionSummary
 ) -> None:
     """Also adds the map's counts and areas to `summary`."""
-    from weald.spatial.mapping import mapped_classes, write_map
+    from weald.mapping.writing import mapped_classes, write_map
 
     with connected(request.client) as cluster:
         executor = cluster.run_tiles if cluster else None

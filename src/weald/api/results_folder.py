@@ -7,14 +7,14 @@ from typing import Any
 
 from weald import progress
 from weald.api.outputs import writing_to
+from weald.api.pipeline import Training
 from weald.data.formats.field_names import MAX_GEOPACKAGE_FIELDS
 from weald.data.frames import is_located
 from weald.data.writing import write_features
-from weald.diagnostics.result import TABLES
 from weald.errors import WealdError
 from weald.files import check_outputs, check_replaceable, claiming, replacing
-from weald.prediction import trained_model
-from weald.training.pipeline import Training
+from weald.model import trained_model
+from weald.model.diagnostics import TABLES
 
 
 class ResultsFolder:

@@ -6,6 +6,7 @@ from typing import Any
 
 from weald.api.model import Model
 from weald.api.outputs import renaming_notes, warn
+from weald.api.pipeline import train_model
 from weald.api.results_folder import ResultsFolder
 from weald.cluster.connection import connected
 from weald.cluster.growing import growing_on
@@ -24,11 +25,10 @@ from weald.options.table import (
 )
 from weald.options.values import Names, Pairs
 from weald.sources import FilePath
-from weald.spatial.inputs import held_in_memory
+from weald.training.fitting import check_model
 from weald.training.inputs import open_inputs
-from weald.training.models import check_model
-from weald.training.pipeline import train_model
 from weald.training.presence import check_presence
+from weald.variables.inputs import held_in_memory
 
 
 def train(

@@ -11,14 +11,14 @@ from weald.assessment.classes import estimate_classes
 from weald.assessment.maps import declares_classes, refuse_empty
 from weald.assessment.reference import Reference
 from weald.assessment.result import Assessment, NumberAssessment, PointCounts
-from weald.diagnostics import metrics
-from weald.diagnostics.bounds import bounds
-from weald.diagnostics.curves import calibration_of_numbers
-from weald.diagnostics.json_data import plain
 from weald.errors import WealdError
-from weald.prediction.outputs import MAP_CLASS
-from weald.spatial.census import Chunk, MappedClass, NotClasses, take_census
-from weald.spatial.layers.raster import RasterLayer
+from weald.json_data import plain
+from weald.mapping.census import Chunk, MappedClass, NotClasses, take_census
+from weald.tasks.outputs import MAP_CLASS
+from weald.tasks.scoring import metrics
+from weald.tasks.scoring.bounds import bounds
+from weald.tasks.scoring.curves import calibration_of_numbers
+from weald.variables.layers.raster import RasterLayer
 
 _DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d+")

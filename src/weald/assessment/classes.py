@@ -12,11 +12,11 @@ from weald.assessment.maps import legend_of, map_doubts
 from weald.assessment.reference import Legend, Reference
 from weald.assessment.result import ClassAssessment, ClassEstimate
 from weald.assessment.strata import Strata, find_strata
-from weald.diagnostics.json_data import plain
-from weald.diagnostics.wording import listing
 from weald.errors import WealdError, listed
-from weald.spatial.census import MappedClass
-from weald.spatial.layers.raster import RasterLayer
+from weald.json_data import plain
+from weald.mapping.census import MappedClass
+from weald.variables.layers.raster import RasterLayer
+from weald.wording import listing
 
 _FAR_BETTER = 0.15  # As a share of the points.
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from weald.engine.jit import kernel
 from weald.engine.streams import random_bits, random_fraction
-from weald.spatial.census import Chunk
-from weald.spatial.geometry.ragged import grouped
+from weald.mapping.census import Chunk
+from weald.variables.geometry.ragged import grouped
 
 _BUFFER = 4096
 _BLOCK = 64  # Cells whose draws are looked at together, to pass over most without a branch.

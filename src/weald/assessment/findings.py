@@ -8,9 +8,9 @@ import numpy as np
 from weald.assessment.reference import Legend, Reference
 from weald.assessment.result import ClassAssessment, ClassEstimate, PointCounts
 from weald.assessment.strata import UNSAMPLED
-from weald.diagnostics.records import Finding, Score
-from weald.diagnostics.wording import fixed, listing, number, percent, quoted, with_margin
-from weald.prediction.outputs import MAP_CLASS, STRATUM_HA, TRAINED
+from weald.model.records import Finding, Score
+from weald.tasks.outputs import MAP_CLASS, STRATUM_HA, TRAINED
+from weald.wording import fixed, listing, number, percent, quoted, with_margin
 
 _ASSUMED = (
     "The figures assume that the points {}, that their labels are true, and that none of them "

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from weald.diagnostics.wording import percent
 from weald.errors import WealdError
+from weald.mapping.census import MappedClass
 from weald.options.table import InputOptions
 from weald.sources import Address, is_path, is_url, source_name
-from weald.spatial import inputs
-from weald.spatial.census import MappedClass
-from weald.spatial.layers.raster import RasterLayer
+from weald.variables import inputs
+from weald.variables.layers.raster import RasterLayer
+from weald.wording import percent
 
 _USUAL_MARKERS = (255, 65535, -9999, -32768)
 

@@ -13,20 +13,20 @@ import shapely
 from weald.data.crs import to_wkt
 from weald.data.features import read_features
 from weald.errors import WealdError
+from weald.mapping.census import MappedClass
 from weald.options.table import InputOptions
-from weald.prediction.outputs import MAP_CLASS
 from weald.schema.columns import Origin
 from weald.schema.inference import holds_objects
 from weald.schema.labels import category_label, label_order
 from weald.schema.numbers import as_floats, as_numbers, refuse_infinity
 from weald.schema.text.cells import name_key
-from weald.spatial.census import MappedClass
-from weald.spatial.extraction import check_layers
-from weald.spatial.grids import Grid
-from weald.spatial.inputs import reading_options
-from weald.spatial.layers.raster import RasterLayer
-from weald.spatial.locations import Points
-from weald.spatial.measuring import require_locations
+from weald.tasks.outputs import MAP_CLASS
+from weald.variables.extraction import check_layers
+from weald.variables.geometry.grids import Grid
+from weald.variables.geometry.locations import Points
+from weald.variables.inputs import reading_options
+from weald.variables.layers.raster import RasterLayer
+from weald.variables.measuring import require_locations
 
 _POINT_TYPES = -1, shapely.GeometryType.POINT, shapely.GeometryType.MULTIPOINT
 _CODE = re.compile(r"[-+]?[0-9]{1,18}")

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from weald.diagnostics import frames
-from weald.diagnostics.json_data import json_text
-from weald.diagnostics.records import CalibrationBin, Figure, Finding, Score
+from weald.json_data import json_text
+from weald.model import frames
+from weald.model.records import CalibrationBin, Figure, Finding, Score
 
 if TYPE_CHECKING:
     from pandas import DataFrame

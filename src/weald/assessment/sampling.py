@@ -10,12 +10,12 @@ from weald import limits
 from weald.assessment.drawing import Reservoir
 from weald.assessment.estimators import Estimate, StratifiedSample
 from weald.assessment.maps import declares_classes, legend_of, map_doubts, refuse_empty
-from weald.diagnostics.wording import listing
 from weald.errors import WealdError
+from weald.mapping.census import MappedClass, NotClasses, take_census
 from weald.options.table import SampleOptions
-from weald.prediction.outputs import MAP_CLASS, SAMPLE_ID, STRATUM_HA
-from weald.spatial.census import MappedClass, NotClasses, take_census
-from weald.spatial.layers.raster import RasterLayer
+from weald.tasks.outputs import MAP_CLASS, SAMPLE_ID, STRATUM_HA
+from weald.variables.layers.raster import RasterLayer
+from weald.wording import listing
 
 ASSUMED_ACCURACY = 0.8
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from weald.assessment.reference import Legend, Reference
-from weald.prediction.outputs import MAP_CLASS, STRATUM_HA
-from weald.spatial.census import MappedClass
+from weald.mapping.census import MappedClass
+from weald.tasks.outputs import MAP_CLASS, STRATUM_HA
 
 UNSAMPLED = "the area outside the sampled map"
 

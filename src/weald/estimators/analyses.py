@@ -15,9 +15,10 @@ from weald.estimators.dask_tables import lazy_on_collections
 from weald.estimators.dependence import dependence_table
 from weald.estimators.saving import save_estimator
 from weald.estimators.scoring import scored_importance
-from weald.forest import explanation, proximity, significance, statistics
+from weald.forest import explanation, proximity, statistics
 from weald.forest.out_of_bag import OutOfBag
 from weald.forest.quantiles import predict_interval, predict_quantiles
+from weald.importance import significance
 from weald.schema.encoding import Schema
 
 if TYPE_CHECKING:

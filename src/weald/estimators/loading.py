@@ -4,7 +4,7 @@ from typing import Any
 
 from weald.estimators.classifiers import ExtraTreesClassifier, RandomForestClassifier
 from weald.estimators.regressors import ExtraTreesRegressor, RandomForestRegressor
-from weald.forest.storage import StoredModel
+from weald.model.storage import StoredModel
 
 
 def load_estimator(stored: StoredModel) -> Any:

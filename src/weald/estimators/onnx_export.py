@@ -14,8 +14,8 @@ from weald import limits
 from weald.estimators.onnx_trees import ensemble_attributes
 from weald.files import replacing
 from weald.forest.forest import Forest
-from weald.forest.links import Link
 from weald.schema.labels import category_label, label_order
+from weald.tasks.links import Link
 from weald.version import __version__
 
 _ML = "ai.onnx.ml"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.forest.storage import save_model
+from weald.model.storage import save_model
 
 
 def save_estimator(estimator: Any, path: str | os.PathLike[str]) -> None:

@@ -11,8 +11,9 @@ from sklearn.utils import _safe_indexing
 from weald.errors import WealdError
 from weald.estimators.base import ForestEstimator
 from weald.estimators.columns import ColumnFinder
-from weald.forest import importance, shuffling
 from weald.forest.forest import Forest
+from weald.importance import permutation as importance
+from weald.importance import shuffling
 from weald.schema import tables
 
 if TYPE_CHECKING:

@@ -9,9 +9,6 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import _safe_indexing
 
-from weald.choosing.contest import Contest
-from weald.choosing.rows import Rows, Scorer
-from weald.choosing.tuning import TUNED, chosen, race
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.estimators.base import ForestEstimator
@@ -21,6 +18,9 @@ from weald.forest.fitting import check_matrix
 from weald.schema.encoding import Schema
 from weald.schema.target import number_labels, read_target, read_weights
 from weald.sources import is_collection
+from weald.validation.choosing.contest import Contest
+from weald.validation.choosing.rows import Rows, Scorer
+from weald.validation.choosing.tuning import TUNED, chosen, race
 
 _RACED_SHARE = 0.8  # Of the rows, where the estimator's own trees would see them all.
 

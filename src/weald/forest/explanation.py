@@ -17,7 +17,7 @@ from weald.engine.prediction.shap import add_shap_values, new_walk
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.forest.forest import Forest
-from weald.forest.links import Link
+from weald.tasks.links import Link
 
 
 def expected_value(forest: Forest) -> np.ndarray:

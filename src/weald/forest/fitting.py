@@ -17,7 +17,6 @@ from weald.engine.trees import Layout, Tree
 from weald.errors import WealdError
 from weald.forest.constraints import column_constraints
 from weald.forest.forest import Forest
-from weald.forest.links import Link
 from weald.forest.out_of_bag import assess_out_of_bag
 from weald.forest.precision import in_least_precision
 from weald.forest.quantiles import keep_responses
@@ -26,6 +25,7 @@ from weald.options.table import Settings
 from weald.schema.columns import ARRAYS, Origin
 from weald.schema.encoding import Schema
 from weald.schema.target import Target, read_target, read_weights, refuse_rows
+from weald.tasks.links import Link
 
 Grow = Callable[["Fit", Sequence[int], int], Ensemble]
 

@@ -19,12 +19,12 @@ from weald.engine.prediction.paths import ByNode
 from weald.engine.prediction.quantiles import Ranking, rank_responses
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
-from weald.forest.links import Link
 from weald.forest.out_of_bag import OutOfBag
 from weald.forest.sampling import make_sampler
 from weald.gpu import engine_on
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
+from weald.tasks.links import Link
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from weald.engine.prediction.quantiles import Ranking, own_lists, quantile_ranks
 from weald.engine.threads import parallel_map, resolve_threads, slices
 from weald.errors import WealdError
 from weald.forest.forest import Forest, Responses
-from weald.forest.links import Link
+from weald.tasks.links import Link
 
 _TAILS = np.array([0.05, 0.95])
 _MOST_CALIBRATION_ROWS = 10_000

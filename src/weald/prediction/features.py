@@ -17,7 +17,6 @@ from weald.data.features import Features, iter_features, read_features
 from weald.data.formats.batches import rows_for_width
 from weald.errors import WealdError
 from weald.options.table import InputOptions
-from weald.prediction import outputs as output_columns
 from weald.prediction.fields import constant_columns, field_columns
 from weald.prediction.predictor import Predictor, Results
 from weald.prediction.result_table import nullable_types, result_table, spread, with_columns
@@ -25,9 +24,10 @@ from weald.prediction.scoring import read_truth
 from weald.prediction.sources import Sources
 from weald.prediction.summary import PredictionSummary, batch_counts
 from weald.sources import describe_source, is_path
-from weald.spatial.extraction import check_layers
-from weald.spatial.inputs import reading_options
-from weald.spatial.measuring import measure, require_locations, with_derived
+from weald.tasks import outputs as output_columns
+from weald.variables.extraction import check_layers
+from weald.variables.inputs import reading_options
+from weald.variables.measuring import measure, require_locations, with_derived
 
 if TYPE_CHECKING:
     from weald.cluster.executor import Cluster

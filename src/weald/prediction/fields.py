@@ -7,7 +7,7 @@ import pandas as pd
 
 from weald.data.features import Features
 from weald.errors import WealdError, listed
-from weald.prediction.trained_model import TrainedModel
+from weald.model.trained_model import TrainedModel
 from weald.schema.columns import ARRAYS
 from weald.schema.encoding import Schema
 from weald.schema.numbers import as_floats, as_numbers, holds_dates, refuse_infinity

@@ -14,24 +14,24 @@ import numpy as np
 from weald import limits
 from weald.counts import Counts
 from weald.data.rasters.styles import MapFile, class_map
-from weald.diagnostics.wording import titled
 from weald.errors import WealdError, WealdWarning, listed
+from weald.mapping.job import MapJob
+from weald.mapping.masks import open_mask
+from weald.mapping.smoothing import SmoothedJob
+from weald.model.trained_model import TrainedModel
 from weald.options.table import Extras, FinishOptions, GridOptions, InputOptions
-from weald.prediction.outputs import OUTPUTS, Output
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources
 from weald.prediction.summary import PredictionSummary, batch_counts
-from weald.prediction.trained_model import TrainedModel
 from weald.sources import source_name
-from weald.spatial.extraction import check_grid
-from weald.spatial.grid_choice import cell_areas, choose_grid
-from weald.spatial.grids import Grid
-from weald.spatial.inputs import default_crs, overruling_crs
-from weald.spatial.layers import Layer
-from weald.spatial.locations import Values
-from weald.spatial.masks import open_mask
-from weald.spatial.tiling.job import MapJob
-from weald.spatial.tiling.smoothing import SmoothedJob
+from weald.tasks.outputs import OUTPUTS, Output
+from weald.variables.extraction import check_grid
+from weald.variables.geometry.grids import Grid
+from weald.variables.geometry.locations import Values
+from weald.variables.grid_choice import cell_areas, choose_grid
+from weald.variables.inputs import default_crs, overruling_crs
+from weald.variables.layers import Layer
+from weald.wording import titled
 
 _FAR_COARSER = 4
 

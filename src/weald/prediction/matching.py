@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from weald.data.rasters.band_names import are_files, band_key, band_keys
 from weald.errors import WealdError, WealdWarning, listed
-from weald.spatial.layers import Layer
+from weald.variables.layers import Layer
 
 _DATE = re.compile(r"\d{4}-?\d\d")
 

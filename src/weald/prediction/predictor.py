@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from weald.errors import WealdError
+from weald.model.trained_model import TrainedModel
 from weald.options.table import COVERAGE, Extras
-from weald.prediction.outputs import OUTPUTS, Output
-from weald.prediction.trained_model import TrainedModel
 from weald.schema.columns import ARRAYS, Origin
 from weald.schema.encoding import Encoded
 from weald.schema.labels import category_label
+from weald.tasks.outputs import OUTPUTS, Output
 
 _ROWS_PER_STEP = {"shap": 256, "extras": 32_768, "plain": 262_144}
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from weald.engine.threads import slices
-from weald.prediction.outputs import KEPT_SUFFIX
 from weald.prediction.predictor import Predictor, Results
 from weald.progress import Advance
 from weald.schema.encoding import Encoded
+from weald.tasks.outputs import KEPT_SUFFIX
 
 _NULLABLE = {"b": "boolean", "i": "Int64", "u": "UInt64"}
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from weald.data.features import Features
-from weald.diagnostics import metrics
-from weald.diagnostics.json_data import plain
-from weald.diagnostics.probabilities import Ranking, losses
-from weald.diagnostics.records import Figures, Score
 from weald.errors import WealdError
+from weald.json_data import plain
+from weald.model.records import Figures, Score
 from weald.prediction.predictor import Predictor, Results
 from weald.schema.categories import places_by_label, places_of
 from weald.schema.numbers import as_floats, as_numbers
+from weald.tasks.scoring import metrics
+from weald.tasks.scoring.probabilities import Ranking, losses
 
 # Two classes are ranked by their probability to five decimals, which bounds the memory.
 _LEVELS = 100_000

@@ -10,12 +10,12 @@ from typing import Any
 from weald.errors import WealdError, WealdWarning, listed
 from weald.expressions.program import Program
 from weald.expressions.steps import inputs_of
+from weald.model.trained_model import TrainedLayer, TrainedModel
 from weald.options.table import InputOptions
 from weald.prediction.matching import check_bands, with_trained_bands, with_trained_codes
-from weald.prediction.trained_model import TrainedLayer, TrainedModel
 from weald.sources import is_path, may_match, source_name
-from weald.spatial.derived.derivation import Derivation
-from weald.spatial.inputs import (
+from weald.variables.derived.derivation import Derivation
+from weald.variables.inputs import (
     LayerRequest,
     check_input_names,
     check_raster_names,
@@ -29,7 +29,7 @@ from weald.spatial.inputs import (
     recipe_for,
     with_raster_options,
 )
-from weald.spatial.layers import Layer, open_layer
+from weald.variables.layers import Layer, open_layer
 
 _SETTLED = ("sampling", "nodata_values", "zeros_are_fill", "trusts_tags", "notation", "version")
 

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from weald.counts import Counts
-from weald.diagnostics.ranges import measure_ranges, prediction_ranges
-from weald.diagnostics.records import PredictionRange, Range, Score
-from weald.diagnostics.wording import percent
 from weald.errors import listed
-from weald.forest.links import Link
+from weald.model.ranges import measure_ranges, prediction_ranges
+from weald.model.records import PredictionRange, Range, Score
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources
 from weald.schema.encoding import Encoded, new_category_note
-from weald.spatial.derived.derivation import VALID
+from weald.tasks.links import Link
+from weald.variables.derived.derivation import VALID
+from weald.wording import percent
 
 if TYPE_CHECKING:
+    from weald.mapping.census import MappedClass
     from weald.prediction.scoring import Tally
-    from weald.spatial.census import MappedClass
 
 _MUCH_OUTSIDE = 0.2  # The threshold leaves a few percent of the training rows themselves outside.
 
@@ -121,7 +121,7 @@ class PredictionSummary(Counts):
         """What its rasters may have meant by cells that no tag marks as nodata."""
         if not any(layer.grid for layer in sources.layers):
             return []
-        from weald.spatial.untagged import fill_doubts, zero_notes
+        from weald.variables.untagged import fill_doubts, zero_notes
 
         extremes = {
             record["variable"]: np.array(ends)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from weald.diagnostics.wording import number, percent, with_margin
 from weald.report.score_tables import MOST_CLASSES, figure_rows
 from weald.report.tables import Table, shortened
+from weald.wording import number, percent, with_margin
 
 if TYPE_CHECKING:
     from weald.assessment.result import Assessment, ClassAssessment, NumberAssessment
     from weald.assessment.sampling import Sample
-    from weald.spatial.census import MappedClass
+    from weald.mapping.census import MappedClass
 
 _hectares = partial(with_margin, is_share=False)
 _NO_CRS = "The map has no CRS on Earth, so there are no hectares. "

@@ -9,13 +9,13 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from weald.diagnostics.kinds_of_test import TESTS
-from weald.diagnostics.result import Diagnostics
-from weald.diagnostics.score_findings import SPELLINGS, judged_by
-from weald.diagnostics.wording import fixed, listing, percent, quoted
+from weald.model.diagnostics import Diagnostics
 from weald.report import model_tables, score_tables
+from weald.report.kinds_of_test import TESTS
+from weald.report.score_findings import SPELLINGS, judged_by
 from weald.report.tables import Table
 from weald.report.terminal import MOST_CLASSES_ACROSS, PROSE_WIDTH, literal, make_console
+from weald.wording import fixed, listing, percent, quoted
 
 MOST_LINES = 40
 _LEADERS = 5

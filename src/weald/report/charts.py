@@ -18,9 +18,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
-from weald.diagnostics.records import CalibrationBin, Dependence, OutOfBagError, RocCurve, Score
-from weald.diagnostics.squares import Squares
-from weald.diagnostics.wording import brief, fixed, moments, number, values
+from weald.model.records import CalibrationBin, Dependence, OutOfBagError, RocCurve, Score
+from weald.model.squares import Squares
+from weald.wording import brief, fixed, moments, number, values
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00")

@@ -1,9 +1,9 @@
 """The tables of what `--tune`, `--select` and `--model best` tried."""
 
-from weald.diagnostics.records import TuningCandidate
-from weald.diagnostics.result import Diagnostics
-from weald.diagnostics.wording import number
+from weald.model.diagnostics import Diagnostics
+from weald.model.records import TuningCandidate
 from weald.report.tables import Table
+from weald.wording import number
 
 _MOST_NAMES = 4
 _NO_TEST = "These figures made the choice, so they are no test of it."

@@ -4,16 +4,16 @@ import io
 
 from rich.console import Console
 
-from weald.diagnostics.coordinates import COORDINATE_NAME
-from weald.diagnostics.wording import titled
 from weald.expressions.functions import COORDINATES
 from weald.expressions.steps import Step, needed
-from weald.prediction.trained_model import TrainedModel
+from weald.model.coordinates import COORDINATE_NAME
+from weald.model.trained_model import TrainedModel
 from weald.report import model_tables, score_tables
 from weald.report.tables import Table
 from weald.report.terminal import print_table
 from weald.schema.labels import category_label
-from weald.spatial.inputs import origin
+from weald.variables.inputs import origin
+from weald.wording import titled
 
 _WIDTH = 160
 

@@ -8,10 +8,10 @@ import numpy as np
 import rasterio
 from PIL import Image, ImageDraw
 
-from weald.diagnostics.wording import quoted, titled
-from weald.prediction.trained_model import TrainedModel
+from weald.model.trained_model import TrainedModel
 from weald.report import quick_look
 from weald.report.quick_look import DIVERGING, INK, SIDE, Scale, paint, read_reduced, write_picture
+from weald.wording import quoted, titled
 
 _MOST_PANELS = 9
 _RANKING_SIDE = 64

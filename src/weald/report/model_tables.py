@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from weald.diagnostics.records import (
+from weald.model.diagnostics import Diagnostics
+from weald.model.records import (
     AttributeStatistics,
     Importance,
     ModelFacts,
     PredictionRange,
     Range,
 )
-from weald.diagnostics.result import Diagnostics
-from weald.diagnostics.wording import fixed, number, percent, span, titled
 from weald.report.tables import Table, shortened
+from weald.wording import fixed, number, percent, span, titled
 
 TOP_VARIABLES = 20
 _MOST_VARIABLES = 50

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from weald import progress
-from weald.diagnostics import wording
-from weald.diagnostics.kinds_of_test import TESTS
-from weald.diagnostics.result import Diagnostics
+from weald import progress, wording
+from weald.model.diagnostics import Diagnostics
+from weald.report.kinds_of_test import TESTS
 from weald.version import __version__
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from weald.diagnostics import wording
-from weald.diagnostics.records import Dependence, Figure, Importance
-from weald.diagnostics.result import Diagnostics
-from weald.diagnostics.wording import percent, titled
+from weald import wording
+from weald.model.diagnostics import Diagnostics
+from weald.model.records import Dependence, Figure, Importance
 from weald.report import charts, model_tables
 from weald.report.score_tables import MOST_CLASSES
+from weald.wording import percent, titled
 
 
 class DotRow(NamedTuple):

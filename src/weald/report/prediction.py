@@ -2,14 +2,14 @@
 
 from rich.console import Console
 
-from weald.diagnostics.wording import quoted, titled
 from weald.prediction.summary import PredictionSummary
 from weald.report import score_tables
 from weald.report.assessment_tables import mapped_areas
 from weald.report.model_tables import prediction_ranges
 from weald.report.tables import Table
 from weald.report.terminal import MOST_CLASSES_ACROSS, print_table
-from weald.spatial.derived.derivation import VALID
+from weald.variables.derived.derivation import VALID
+from weald.wording import quoted, titled
 
 _MOST_FIELDS = 50
 

@@ -15,10 +15,10 @@ import numpy as np
 import rasterio
 from PIL import Image, ImageDraw, ImageFont
 
+from weald import wording
 from weald.data.rasters.styles import Colour, class_colours, read_classes
-from weald.diagnostics import wording
-from weald.diagnostics.wording import number, percent
 from weald.files import replacing
+from weald.wording import number, percent
 
 SIDE = 900
 _LEAST_WIDTH = 760

@@ -5,12 +5,12 @@ from functools import partial
 from string import ascii_lowercase
 from typing import Annotated, get_origin, get_type_hints
 
-from weald.diagnostics.kinds_of_test import TESTS
-from weald.diagnostics.records import ClassScore, Part, Score
-from weald.diagnostics.result import Diagnostics
-from weald.diagnostics.score_findings import SPELLINGS, judged_by
-from weald.diagnostics.wording import brief, distance, fixed, number, p_value, percent, quoted, span
+from weald.model.diagnostics import Diagnostics
+from weald.model.records import ClassScore, Part, Score
+from weald.report.kinds_of_test import TESTS
+from weald.report.score_findings import SPELLINGS, judged_by
 from weald.report.tables import Table, shortened
+from weald.wording import brief, distance, fixed, number, p_value, percent, quoted, span
 
 MOST_CLASSES = 40
 

@@ -9,8 +9,8 @@ from rich import table as rich_table
 from rich.console import Console
 from rich.text import Text
 
-from weald.diagnostics.records import Finding
-from weald.diagnostics.result import Diagnostics
+from weald.model.diagnostics import Diagnostics
+from weald.model.records import Finding
 from weald.report import choice_tables, model_tables, score_tables
 from weald.report.tables import Table
 

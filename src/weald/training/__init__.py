@@ -1,1 +1,1 @@
-"""From features and layers to a fitted and validated model."""
+"""Make one data set from features and layers, and fit a model to it."""

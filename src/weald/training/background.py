@@ -16,16 +16,16 @@ from weald.errors import WealdError, listed
 from weald.prediction.result_table import nullable_types
 from weald.schema.target import Target
 from weald.sources import describe_source, source_name
-from weald.spatial.earth import ground_positions
-from weald.spatial.geometry.shapes import repaired
-from weald.spatial.grid_choice import choose_grid
-from weald.spatial.grids import Grid
-from weald.spatial.inputs import default_crs, overruling_crs, reading_options
-from weald.spatial.locations import Points
-from weald.spatial.measuring import measure, require_locations, with_derived
 from weald.training.inputs import Inputs
 from weald.training.presence import PRESENCE, TARGET
 from weald.training.zeros import measure_settling_zeros
+from weald.variables.geometry.earth import ground_positions
+from weald.variables.geometry.grids import Grid
+from weald.variables.geometry.locations import Points
+from weald.variables.geometry.shapes import repaired
+from weald.variables.grid_choice import choose_grid
+from weald.variables.inputs import default_crs, overruling_crs, reading_options
+from weald.variables.measuring import measure, require_locations, with_derived
 
 POINTS = 10_000
 _FEWEST_PRESENCES = 5

@@ -15,7 +15,7 @@ from weald.errors import WealdError
 from weald.options.table import InputOptions, ValidationOptions
 from weald.schema.numbers import as_floats, as_numbers, holds_dates, refuse_infinity
 from weald.sources import describe_source, source_name
-from weald.spatial.inputs import default_crs, overruling_crs
+from weald.variables.inputs import default_crs, overruling_crs
 
 
 class Timeline(NamedTuple):
@@ -102,8 +102,8 @@ def _timeline(features: Features, column: str) -> Timeline:
 def _with_area(
     design: UserDesign, features: Features, source: Any, reading: InputOptions
 ) -> UserDesign:
-    from weald.spatial.area import sample_mask
-    from weald.spatial.masks import open_mask
+    from weald.mapping.masks import open_mask
+    from weald.training.space.area import sample_mask
 
     where, label = describe_source(source), str(features.origin.source)
     if not is_located(features.frame):

@@ -12,11 +12,11 @@ from weald.data.frames import is_located
 from weald.data.geometry_columns import geometry_columns
 from weald.errors import WealdError
 from weald.options.table import ValidationOptions, VariableOptions
-from weald.prediction.outputs import POLYGON_ROW, PREDICTED, TRAINED, written_by_weald
 from weald.schema.columns import Column, Kind
 from weald.schema.inference import holds_objects, infer_column, is_near_unique
 from weald.schema.numbers import as_floats, as_numbers, refuse_infinity
 from weald.schema.target import Target
+from weald.tasks.outputs import POLYGON_ROW, PREDICTED, TRAINED, written_by_weald
 from weald.training.presence import PRESENCE
 
 _GLIMPSE = 200

@@ -1,155 +1,129 @@
-"""Fit the model that is saved. A run is one seed's split and forest; the median run is kept."""
+"""The kinds of model: what each needs, and the one place where one is fitted from its settings."""
 
-from dataclasses import dataclass, replace
-from typing import cast
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from weald import progress
-from weald.diagnostics.importance import Permutation, measure_importance
-from weald.diagnostics.metrics import merit
-from weald.diagnostics.records import Figures, RunSummary
+from weald.boosting.fitting import fit_boosted
+from weald.boosting.stopping import Stopping
+from weald.errors import WealdError
+from weald.forest.fitting import Fit, Grow, fit_forest
 from weald.forest.forest import Forest
-from weald.options.table import Settings, ValidationOptions
-from weald.training.cross_validation import Choice, CrossValidator, OutOfFold
-from weald.training.splits import (
-    HOLD_OUT,
-    NEVER_TESTED,
-    ROW_FOLDS,
-    Splits,
-    deal_folds,
-    draw_holdout,
-    own_splits,
-)
+from weald.options.table import FOLDS, Settings
+from weald.training.training_set import TrainingSet
+from weald.validation.splits import deal_folds
 
-HOLDOUT = 10
-FEWEST_ROWS_FOR_A_HOLDOUT = 2_000
-FEWEST_GROUPS_FOR_A_HOLDOUT = 100
-_RUN_FIGURES = ("accuracy", "f1", "mcc", "auc", "boyce", "r2", "rmse", "mae")
+_DISTRICTS = 25, 100  # The fewest and the most.
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+def check_model(given: Mapping[str, Any], has_cluster: bool) -> None:
+    """Refuse what the kind of model cannot do, from the fields of `Settings` that were `given`."""
+    model, declared = given.get("model", Settings.model), Settings.declared()
+    for name, value in given.items():
+        option = declared[name]
+        kinds = ("", "boosted" if model == "best" else model)
+        if option.model not in kinds and value != option.default:
+            raise WealdError(
+                f"{option.flags[0]} is only for --model {option.model}. Drop it, or use that model."
+            )
+    if model == "forest":
+        return
+    if given.get("class_weight") == "balanced_subsample":
+        raise WealdError(
+            "--class-weight balanced_subsample is only for --model forest. "
+            "Give --class-weight balanced."
+        )
+    if has_cluster:
+        raise WealdError(
+            "--scheduler trains only --model forest. Boost on this machine, and give the cluster "
+            "when you predict or map."
+        )
+    if find_spec("lightgbm") is None:
+        raise WealdError(f"--model {model} needs LightGBM. Run: pip install 'weald[boost]'")
+
+
+class Fitted(NamedTuple):
     forest: Forest
-    trained: np.ndarray
-    """The mask of the rows that the forest was fitted on."""
-    validation: OutOfFold | None
-    oob: OutOfFold | None
-    permutation: Permutation | None
-    settings: Settings
-    """As they were before any choice, which each fold makes anew."""
-    choice: Choice
-    validator: CrossValidator
-    """It has just the forest's columns."""
-
-    @property
-    def importance(self) -> np.ndarray:
-        return self.permutation.mean if self.permutation else self.forest.impurity_importance
-
-    def was_validated_on(self, folds: np.ndarray) -> bool:
-        return self.validation is not None and np.array_equal(self.validation.splits.folds, folds)
+    unseen: np.ndarray
+    """Its rows' `probabilities` by trees that did not see them. NaN where those were not found."""
 
 
-def fit_median_run(
-    validator: CrossValidator, settings: Settings, options: ValidationOptions
-) -> tuple[Run, list[RunSummary], np.ndarray]:
-    """Make runs with consecutive seeds: the median one, and each one's summary and importance."""
-    count, summaries, importances = options.runs, [], []
-    label, total = ("Validation runs", count) if count > 1 else ("Training", None)
-    with progress.step(label, total) as advance:
-        for number in range(count):
-            run = _fit_run(validator, replace(settings, seed=settings.seed + number), options)
-            summaries.append(_summary(validator, run, number + 1))
-            importances.append(dict(zip(run.forest.schema.names, run.importance, strict=True)))
-            advance(1)
-    merits = np.array([merit(summary) for summary in summaries], dtype=float)
-    median = int(np.argsort(np.nan_to_num(merits, nan=-np.inf), kind="stable")[(count - 1) // 2])
-    if median != count - 1:  # Repeating a run costs less than holding every forest in memory.
-        run = _fit_run(validator, replace(settings, seed=settings.seed + median), options)
-    summaries[median]["kept"] = True
-    by_run = [[each.get(name, 0.0) for name in run.forest.schema.names] for each in importances]
-    return run, summaries, np.array(by_run)
+class Fitter:
+    """Fits models to parts of one training set."""
 
+    def __init__(
+        self,
+        data: TrainingSet,
+        threads: int,
+        grow: Grow | None = None,
+        first: "Fitter | None" = None,
+    ) -> None:
+        self._data, self._threads, self._grow = data, threads, grow
+        self._first = first  # It finds the neighbourhoods, once.
 
-def holdout_percent(options: ValidationOptions) -> float:
-    return HOLDOUT if options.holdout is None else options.holdout
+    def on(self, data: TrainingSet) -> "Fitter":
+        """For other columns of the same rows."""
+        return Fitter(data, self._threads, self._grow, self._first or self)
 
+    def fit(
+        self,
+        rows: np.ndarray,
+        settings: Settings,
+        with_unseen: bool = False,
+        stopping: Stopping | None = None,
+    ) -> Fitted:
+        """Fit on the rows that the mask `rows` selects. No other row's target has any say."""
+        data, threads = self._data, self._threads
+        matrix, y = data.matrix_of(rows), data.y[rows]
+        weights = None if data.weights is None else data.weights[rows]
+        if settings.is_boosted:
+            fit = Fit(matrix, y, settings, data.schema, weights, threads=threads)
+            units, rng = self._stopping_units(rows), np.random.default_rng(settings.seed)
+            folds = deal_folds(units, fit.target.single_classes, FOLDS, rng)
+            return Fitted(*fit_boosted(fit, folds, units, threads, with_unseen, stopping))
+        forest = fit_forest(
+            matrix,
+            y,
+            replace(settings, out_of_bag=True) if with_unseen else settings,
+            data.schema,
+            weights=weights,
+            groups=None if data.groups is None else data.units[rows],
+            threads=threads,
+            grow=self._grow,
+        )
+        if forest.out_of_bag is None:
+            return Fitted(forest, np.broadcast_to(np.nan, (len(y), forest.width)))
+        return Fitted(forest, forest.out_of_bag.values)
 
-def _validation_splits(
-    validator: CrossValidator, options: ValidationOptions, seed: int
-) -> Splits | None:
-    """The user's folds; random folds where a hold-out would be mostly noise; or a hold-out."""
-    data, rng = validator.data, np.random.default_rng(seed)
-    if data.design.folds is not None:
-        return own_splits(data.design.folds)
-    # After a choice the bags are no test, and on few rows folds cost little.
-    needs_folds = validator.chooser is not None and len(data) < FEWEST_ROWS_FOR_A_HOLDOUT
-    if options.holdout == 0 and options.folds is None and not needs_folds:
-        return None
-    is_grouped = data.groups is not None or data.rows_are_polygons
-    pooled = is_grouped and data.unit_count < FEWEST_GROUPS_FOR_A_HOLDOUT
-    if not options.holdout:
-        rows = int(data.y.sum()) if data.is_presence else len(data)
-        pooled |= options.folds is not None or rows < FEWEST_ROWS_FOR_A_HOLDOUT
-    if not pooled:
-        folds = draw_holdout(data.units, validator.strata, holdout_percent(options) / 100, rng)
-        return Splits("held-out rows", HOLD_OUT, folds)
-    folds = deal_folds(data.units, validator.strata, options.fold_count, rng)
-    words = ("grouped folds", "grouped k-fold") if is_grouped else ("random folds", ROW_FOLDS)
-    return Splits(*words, folds, is_thinner=True)
+    def _stopping_units(self, rows: np.ndarray) -> np.ndarray:
+        """Numbers the rows that are left out together, or a near twin would reward overfitting."""
+        choices = [(units, FOLDS) for units in (self._first or self)._neighbourhoods] + [
+            (self._data.units, 2)
+        ]
+        for units, fewest in choices:
+            names, numbers = np.unique(units[rows], return_inverse=True)
+            if len(names) >= fewest:
+                return numbers
+        return np.arange(np.count_nonzero(rows))
 
+    @cached_property
+    def _neighbourhoods(self) -> list[np.ndarray]:
+        """Districts, where the data is more clustered than the prediction area; and then places."""
+        data = self._data
+        if data.locations is None or (places := data.places) is None:
+            return []
+        if places.are_scattered or places.unit_count < FOLDS:
+            return [places.units]
+        from weald.training.space.folds import spatial_folds
 
-def _fit_run(validator: CrossValidator, settings: Settings, options: ValidationOptions) -> Run:
-    data, splits = validator.data, _validation_splits(validator, options, settings.seed)
-    trained, validation = np.ones(len(data), dtype=bool), None
-    if splits and splits.method == HOLD_OUT:
-        trained = splits.folds == NEVER_TESTED
-    settled, choice = validator.choose(trained, settings)
-    forest = settled.fit(trained, choice.settings, choice.stopping)
-    if splits and splits.method != HOLD_OUT:
-        validation = validator.cross_validate(splits, settings, "Cross-validating")
-    elif splits and not trained.all():
-        validation = settled.test(forest, splits, np.flatnonzero(~trained))
-
-    oob = settled.test_out_of_bag(forest, trained)
-    permutation = _importance(settled, forest, trained, validation, oob is not None)
-    if permutation and choice.columns and (oob or trained.all()):
-        # Noise that was selected for its luck on these rows would pass for a driver. So each
-        # variable must stand clear among all that it was selected from.
-        whole = validator.fit(trained, settings)
-        among_all = _importance(validator, whole, trained, validation, whole.has_out_of_bag_rows)
-        places = data.schema.only(choice.columns)[1]
-        is_clear = among_all.is_clear[places] if among_all else False
-        permutation = permutation._replace(is_clear=permutation.is_clear & is_clear)
-    oob = None if validator.chooser else oob  # Those rows made the choice.
-    return Run(forest, trained, validation, oob, permutation, settings, choice, settled)
-
-
-def _importance(
-    validator: CrossValidator,
-    forest: Forest,
-    trained: np.ndarray,
-    validation: OutOfFold | None,
-    out_of_bag: bool,
-) -> Permutation | None:
-    data, settings, shuffled = validator.data, forest.settings, trained if out_of_bag else ~trained
-    if validation and not shuffled.any():  # Every tree saw every row, so one fold stands in.
-        shuffled = validation.splits.folds == validation.folds[0]
-        drawn = settings.max_samples if settings.is_boosted else None
-        forest = validator.fit(~shuffled, replace(settings, max_samples=drawn))
-    if not shuffled.any():
-        return None
-    matrix, y, units = data.matrix_of(shuffled), data.y[shuffled], data.units[shuffled]
-    return measure_importance(forest, matrix, y, out_of_bag, validator.threads, units)
-
-
-def _summary(validator: CrossValidator, run: Run, number: int) -> RunSummary:
-    """The figures of the hardest test that the run has."""
-    if tested := run.validation or run.oob:
-        test = "validation" if run.validation else "oob"
-        score = validator.score(tested.rows, tested.predicted)
-    else:
-        predicted = validator.predict(run.forest, run.validator.data.matrix_of(run.trained))
-        test, score = "training", validator.score(run.trained, predicted)
-    figures = cast(Figures, {name: score.get(name) for name in _RUN_FIGURES if name in score})
-    return {"run": number, "seed": run.forest.settings.seed, "test": test, **figures, "kept": False}
+        clusters = spatial_folds(
+            data.locations, crs=data.crs, area=data.area, groups=data.groups, threads=self._threads
+        ).clusters
+        if clusters is None:
+            return [places.units]
+        districts = places.regions(int(np.clip(clusters, *_DISTRICTS)), np.random.default_rng(0))
+        return [districts, places.units]

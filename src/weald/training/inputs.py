@@ -13,21 +13,21 @@ from weald.expressions.formulas import Formulas
 from weald.expressions.steps import inputs_of
 from weald.expressions.syntax import parse_all
 from weald.options.table import InputOptions, ValidationOptions, VariableOptions
-from weald.prediction.outputs import MAP_CLASS, POLYGON_ROW, is_reserved
 from weald.schema.columns import Column
 from weald.schema.numbers import DECIMAL_POINT
 from weald.schema.target import Target
-from weald.schema.task import target_in
 from weald.sources import source_name
-from weald.spatial import inputs as layer_inputs
-from weald.spatial.derived.derivation import Derivation
-from weald.spatial.extraction import check_layers
-from weald.spatial.layers import Layer, Recipe, open_layer
-from weald.spatial.measuring import require_locations
+from weald.tasks.outputs import MAP_CLASS, POLYGON_ROW, is_reserved
+from weald.tasks.reading import target_in
 from weald.training.design import UserDesign, read_design
 from weald.training.fields import FieldChoice, choose_fields
 from weald.training.operands import Scope
 from weald.training.presence import PRESENCE, as_presences
+from weald.variables import inputs as layer_inputs
+from weald.variables.derived.derivation import Derivation
+from weald.variables.extraction import check_layers
+from weald.variables.layers import Layer, Recipe, open_layer
+from weald.variables.measuring import require_locations
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,14 +14,14 @@ from weald.expressions.functions import TERRAIN
 from weald.expressions.program import build
 from weald.expressions.syntax import Expression, Node
 from weald.options.table import VariableOptions
-from weald.prediction.outputs import is_reserved, written_by_weald
 from weald.schema.columns import Column, Kind
 from weald.schema.inference import holds_objects, infer_column
 from weald.schema.numbers import as_numbers, holds_dates, refuse_infinity
 from weald.schema.target import Target
-from weald.spatial.derived.derivation import Derivation
-from weald.spatial.layers import Layer
+from weald.tasks.outputs import is_reserved, written_by_weald
 from weald.training.fields import target_copy
+from weald.variables.derived.derivation import Derivation
+from weald.variables.layers import Layer
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ import pandas as pd
 from weald.errors import WealdError, listed
 from weald.schema.labels import category_label
 from weald.sources import source_name
-from weald.spatial.grid_choice import choose_grid
-from weald.spatial.grids import Grid
-from weald.spatial.inputs import default_crs, overruling_crs
-from weald.spatial.measuring import require_locations
 from weald.training.inputs import Inputs
+from weald.variables.geometry.grids import Grid
+from weald.variables.grid_choice import choose_grid
+from weald.variables.inputs import default_crs, overruling_crs
+from weald.variables.measuring import require_locations
 
 _MOST_NAMED = 10
 
@@ -50,7 +50,7 @@ def has_polygons(geometries: Any) -> bool:
 
 
 def as_cells(inputs: Inputs) -> Cells:
-    from weald.spatial.cells import cell_lattice, polygon_cells
+    from weald.variables.geometry.cells import cell_lattice, polygon_cells
 
     table, like, size = inputs.features.frame, inputs.options.like, inputs.options.cell_size
     grid = None

@@ -10,7 +10,7 @@ import numpy as np
 from weald.data.features import Features
 from weald.errors import WealdError
 from weald.options.table import Choosing, Settings, ValidationOptions, VariableOptions
-from weald.spatial.measuring import require_locations
+from weald.variables.measuring import require_locations
 
 PRESENCE = "PRESENCE"
 """The column of the trained features that is 1 for a presence, and 0 for the background."""

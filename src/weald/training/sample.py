@@ -12,14 +12,14 @@ from weald.schema.columns import Column, Kind
 from weald.schema.inference import infer_column
 from weald.schema.numbers import as_floats, as_numbers
 from weald.schema.target import Target, read_weights, refuse_rows
-from weald.spatial.derived.derivation import VALID
-from weald.spatial.grids import Grid
-from weald.spatial.layers import Layer
-from weald.spatial.measuring import Measured, with_derived
 from weald.training.inputs import Inputs
 from weald.training.operands import derived_doubts
 from weald.training.polygon_cells import as_cells, wants_cells
 from weald.training.zeros import measure_settling_zeros
+from weald.variables.derived.derivation import VALID
+from weald.variables.geometry.grids import Grid
+from weald.variables.layers import Layer
+from weald.variables.measuring import Measured, with_derived
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def take_sample(inputs: Inputs, threads: int) -> Sample:
 def _raster_doubts(layers: list[Layer], measured: Measured, numeric: tuple[str, ...]) -> list[str]:
     if not any(layer.grid for layer in layers):
         return []
-    from weald.spatial.untagged import fill_doubts, palette_hints
+    from weald.variables.untagged import fill_doubts, palette_hints
 
     rasters = [name for layer in layers if layer.grid for name in layer.variables]
     met = {

@@ -11,20 +11,20 @@ import pandas as pd
 
 from weald.data.crs import to_wkt
 from weald.data.frames import is_located
-from weald.diagnostics.records import DataFacts
 from weald.errors import WealdError, listed
-from weald.prediction import outputs as output_columns
+from weald.model.records import DataFacts
 from weald.schema.encoding import Schema
 from weald.sources import is_path
-from weald.spatial.derived.derivation import VALID
-from weald.spatial.inputs import origins_of
+from weald.tasks import outputs as output_columns
 from weald.training.design import UserDesign
 from weald.training.inputs import Inputs
 from weald.training.polygon_cells import has_polygons
 from weald.training.sample import Sample
+from weald.variables.derived.derivation import VALID
+from weald.variables.inputs import origins_of
 
 if TYPE_CHECKING:
-    from weald.spatial.places import Places
+    from weald.training.space.places import Places
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class TrainingSet:
     def places(self) -> "Places | None":
         if self.locations is None:
             return None
-        from weald.spatial.places import Places
+        from weald.training.space.places import Places
 
         return Places.of(self.locations, self.crs, self.groups)
 
@@ -180,7 +180,7 @@ def _prediction_area(
     if inputs.design.area is None and (inputs.options.presence or not inputs.layers):
         return None
     from weald.data.crs import reproject
-    from weald.spatial.area import sample_area
+    from weald.training.space.area import sample_area
 
     points = inputs.design.area
     if points is None:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from weald.spatial.layers import Layer
-from weald.spatial.measuring import Measured, measure
+from weald.variables.layers import Layer
+from weald.variables.measuring import Measured, measure
 
 
 def measure_settling_zeros(

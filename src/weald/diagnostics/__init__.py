@@ -1,1 +1,0 @@
-"""Measure a fitted model: its scores, its variables, and where not to trust it."""

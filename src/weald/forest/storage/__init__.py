@@ -1,5 +1,0 @@
-"""The model file. docs/model-file.md describes the format."""
-
-from weald.forest.storage.model_file import StoredModel, load_model, save_model
-
-__all__ = ["StoredModel", "load_model", "save_model"]

@@ -1,0 +1,1 @@
+"""Measure how much each variable matters, and whether it stands clear of noise."""

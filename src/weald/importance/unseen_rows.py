@@ -1,0 +1,118 @@
+"""The rows on which importance is judged: a sample in which every class has its say."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from weald.engine.threads import parallel_map
+from weald.forest.forest import Forest
+from weald.importance import shuffling
+from weald.schema.target import Target
+
+LEAST_CLASS = 10  # A class of fewer rows weighs less, or its luck would drown the others.
+_FEWEST_BLOCKS, _MOST_BLOCKS, _MOST_SUMS = 64, 400, 2**19
+_PIECES = 8  # Sums are taken over fixed pieces, so that threads change no bit.
+
+
+@dataclass(frozen=True, eq=False)
+class UnseenRows:
+    """The rows lie in blocks of whole groups. Sums over the blocks vary independently."""
+
+    matrix: Any
+    target: Target
+    stands_for: np.ndarray  # How many rows of the table each one represents.
+    weights: np.ndarray  # They sum to 1, and to as much in each class.
+    blocks: np.ndarray
+    left_out: Callable[[int], np.ndarray] | None  # A tree's own rows; None where all have all.
+
+    @classmethod
+    def draw(
+        cls,
+        forest: Forest,
+        matrix: Any,
+        y: Any,
+        groups: np.ndarray | None,
+        out_of_bag: bool,
+        most_rows: int,
+    ) -> Self:
+        """From the forest's training rows if `out_of_bag`, or else from rows that it never saw."""
+        target, random = shuffling.read_truth(forest, matrix, y), shuffling.random_stream(forest, 0)
+        most_rows = min(most_rows, 4 * shuffling.MOST_CELLS // forest.width)
+        rows, stands_for = sample_rows(target, most_rows, random)
+        weights, classes = stands_for, target.rows(rows).single_classes
+        if classes is not None:
+            weights = weights / np.maximum(np.bincount(classes, weights), LEAST_CLASS)[classes]
+
+        names, units = np.unique(rows if groups is None else groups[rows], return_inverse=True)
+        n_blocks = np.clip(_MOST_SUMS // matrix.shape[1], _FEWEST_BLOCKS, _MOST_BLOCKS)
+        mask_of = shuffling.rows_left_out(forest, matrix.shape[0]) if out_of_bag else None
+        return cls(
+            matrix[rows],
+            target.rows(rows),
+            stands_for,
+            weights / weights.sum(),
+            random.permutation(len(names))[units] % n_blocks,
+            (lambda tree: np.flatnonzero(mask_of(tree)[rows])) if mask_of else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.blocks)
+
+    def of_tree(self, tree: int) -> np.ndarray:
+        """The places of the rows that this tree did not see."""
+        return self.left_out(tree) if self.left_out else np.arange(len(self))
+
+    @cached_property
+    def truths(self) -> np.ndarray:
+        """What a perfect forest would give: the numbers, or a column of 0 and 1 for each class."""
+        return self.target.indicators() if self.target.classes else self.target.values
+
+    def add_up(
+        self, add: Callable[..., None], items: Sequence[Any], threads: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What `add(item, sums, sizes)` gathers, as `(variables, blocks)` and by block."""
+        shape = self.matrix.shape[1], self.blocks.max(initial=0) + 1
+
+        def of_piece(first: int) -> tuple[np.ndarray, np.ndarray]:
+            sums, sizes = np.zeros(shape), np.zeros(shape[1])
+            for item in items[first::_PIECES]:
+                add(item, sums, sizes)
+            return sums, sizes
+
+        sums, sizes = zip(*parallel_map(of_piece, range(_PIECES), threads), strict=True)
+        return sum(sums[1:], sums[0]), sum(sizes[1:], sizes[0])
+
+
+def sample_rows(
+    target: Target, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` rows, shared equally among the classes; and how many each stands for."""
+    classes = target.single_classes
+    strata = np.zeros(len(target.values), int) if classes is None else classes
+    # A class that the forest never saw has the place -1, and no variable can help to find it.
+    known = np.flatnonzero((target.values >= 0).all(axis=1) | (not target.classes))
+    sizes = np.bincount(strata[known], minlength=1)
+    quotas = _even_quotas(sizes, count)
+    members = np.split(known[np.argsort(strata[known], kind="stable")], np.cumsum(sizes)[:-1])
+    drawn = [random.choice(*each, replace=False) for each in zip(members, quotas, strict=True)]
+    rows = np.sort(np.concatenate(drawn))
+    return rows, (sizes / np.maximum(quotas, 1))[strata[rows]]
+
+
+def deviations(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each block's sum less its share of the total. The squares add up to the total's variance."""
+    count = np.count_nonzero(sizes)
+    if count < 2:
+        return np.full(sums.shape, np.nan)
+    shares = sums.sum(axis=1, keepdims=True) * (sizes / sizes.sum())
+    return (sums - shares) * np.sqrt(count / (count - 1))
+
+
+def _even_quotas(sizes: np.ndarray, total: int) -> np.ndarray:
+    """Share `total` equally. What the small classes cannot use goes to the large ones."""
+    ordered = np.sort(sizes)
+    offers = (total - (np.cumsum(ordered) - ordered)) // np.arange(len(sizes), 0, -1)
+    return np.minimum(sizes, max(1, offers.max()))

@@ -1,0 +1,1 @@
+"""Compute a map in tiles, write it, and count what it holds."""

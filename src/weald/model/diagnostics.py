@@ -1,0 +1,153 @@
+"""The one result behind the terminal tables, the JSON file, the report and the notebook."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from weald.errors import WealdError
+from weald.json_data import conforms, json_text
+from weald.model import frames, records
+from weald.model.records import Score
+from weald.model.squares import Squares
+from weald.report.kinds_of_test import TESTS
+from weald.wording import titled
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostics:
+    """Every figure about a trained model, as JSON data. Shares and scores are fractions.
+
+    Older files lack a field that is added later, so it needs a default.
+    """
+
+    seed: int
+    task: str
+    target: str
+    variables: list[str]
+    classes: list[str] | None
+    findings: list[records.Finding]
+    data: records.DataFacts
+    model: records.ModelFacts
+    oob: Score | None
+    training: Score
+    validation: Score | None
+    spatial_validation: Score | None
+    intervals: records.Intervals | None
+    applicability: dict[str, float] | None
+    runs: list[records.RunSummary]
+    oob_errors: list[records.OutOfBagError]
+    oob_curve: list[records.OutOfBagError]
+    importance: list[records.Importance]
+    partial_dependence: list[records.Dependence]
+    ranges: list[records.Range]
+    attribute_statistics: list[records.AttributeStatistics]
+    new_region: Score | None = None
+    time_validation: Score | None = None
+    headline_test: str | None = None
+    positive_class: str | None = None
+    threshold: float | None = None
+    threshold_is_best: bool = False
+    residual_autocorrelation: records.Autocorrelation | None = None
+    roc: list[records.RocCurve] | None = None
+    calibration: list[records.CalibrationBin] | None = None
+    tuning: list[records.TuningCandidate] | None = None
+    selection: list[records.SelectionStep] | None = None
+    squares: Squares | None = field(default=None, compare=False)
+
+    def __repr__(self) -> str:
+        return "\n".join(finding["text"] for finding in self.findings)
+
+    @property
+    def is_presence(self) -> bool:
+        """Whether the model predicts a suitability, from presences and background points."""
+        return self.task == "presence"
+
+    @property
+    def scores(self) -> dict[str, Score]:
+        """The scores that apply, the headline's first."""
+        found = {test: score for test in TESTS if (score := getattr(self, test)) is not None}
+        return dict(sorted(found.items(), key=lambda item: item[0] != self.headline_test))
+
+    @property
+    def headline(self) -> tuple[str, Score]:
+        """The test that the summary quotes, and its score."""
+        return next(iter(self.scores.items()))
+
+    @property
+    def shares_folds(self) -> bool:
+        """Whether the validation's random folds served as the spatial ones too."""
+        spatial, random = self.spatial_validation, self.validation
+        return bool(spatial and random and spatial["is_validation"])
+
+    def title(self, variable: str) -> str:
+        """A variable's name, beside its band's description or date if it has one."""
+        return titled(variable, self.data.get("descriptions", {}))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, without any training row or location."""
+        return {name: getattr(self, name) for name in _STORED}
+
+    def to_json(self) -> str:
+        return json_text(self.to_dict())
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Diagnostics":
+        """Undo `to_dict`, checking every value against its type."""
+        for name, kind in _STORED.items():
+            has_default = hasattr(cls, name)
+            if not (conforms(stored[name], kind) if name in stored else has_default):
+                raise WealdError(f"The stored diagnostics lack their {name!r}.")
+        return cls(**{name: stored[name] for name in _STORED if name in stored})
+
+    def tables(self) -> "dict[str, DataFrame]":
+        """The figures as data frames, by name. None of them has a meaningful index."""
+        return {name: table for name, make in TABLES.items() if (table := make(self)) is not None}
+
+
+_STORED = {item.name: item.type for item in fields(Diagnostics) if item.name != "squares"}
+
+
+def _confusion(found: Diagnostics, test: str | None = None) -> "DataFrame | None":
+    """The plain name goes to the validation's matrix, or to the headline's without one."""
+    main = "validation" if found.validation else found.headline[0]
+    return None if test == main else frames.confusion(found.scores.get(test or main))
+
+
+def _described(found: Diagnostics, table: "DataFrame") -> "DataFrame":
+    """A last column, so that the others keep their places."""
+    descriptions = found.data.get("descriptions")
+    return table.assign(description=table["variable"].map(descriptions)) if descriptions else table
+
+
+TABLES: "dict[str, Callable[[Diagnostics], DataFrame | None]]" = {
+    "scores": lambda found: frames.scores(found.scores),
+    "importance": lambda found: _described(found, frames.importance(found.importance)),
+    "validation_runs": lambda found: frames.of_records(found.runs),
+    "ranges": lambda found: _described(found, frames.ranges(found.ranges)),
+    "attribute_statistics": lambda found: (
+        _described(found, frames.of_records(found.attribute_statistics))
+        if found.attribute_statistics
+        else None
+    ),
+    "oob_curve": lambda found: frames.of_records(found.oob_curve) if found.oob_curve else None,
+    "calibration": lambda found: (
+        frames.of_records(found.calibration) if found.calibration else None
+    ),
+    "tuning": lambda found: frames.of_records(found.tuning) if found.tuning else None,
+    "selection": lambda found: frames.selection(found.selection) if found.selection else None,
+    "regions": lambda found: frames.parts(found.new_region),
+    "periods": lambda found: frames.parts(found.time_validation),
+    "residual_autocorrelation": lambda found: frames.of_record(found.residual_autocorrelation),
+    "classes": lambda found: frames.classes(found.scores),
+    "confusion_matrix": _confusion,
+    **{
+        f"confusion_matrix_{test}": partial(_confusion, test=test)
+        for test in TESTS
+        if test != "validation"
+    },
+}
+"""Every table that a model can have. Its function gives None where it does not apply."""

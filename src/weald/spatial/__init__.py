@@ -1,1 +1,0 @@
-"""Turn locations into variables; grids, tiled mapping and spatial folds."""

@@ -1,1 +1,0 @@
-"""A map in tiles: the unit of work, and where finished ones wait."""

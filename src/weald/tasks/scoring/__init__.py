@@ -1,0 +1,1 @@
+"""The formulas that the tasks score predictions with."""

@@ -1,0 +1,157 @@
+"""A 95% range on a score's figures, by the jackknife over blocks of rows that err together.
+
+Every figure here is a function of a few sums over the rows. Leaving a block out subtracts its
+sums, so all blocks together cost no more than one score.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from weald.model.records import Figures
+from weald.tasks.scoring import probabilities as of_probabilities
+from weald.tasks.scoring.metrics import agreement
+
+_UPPER_TAIL = 0.975
+_MOST_BLOCKS = 1_000
+# In pooled folds each row is tested, and also shapes the predictions of its neighbours. Their
+# errors are then linked, which the jackknife cannot see. This is what simulated forests needed.
+_POOLED_VARIANCE = 1.5
+
+# The figures that are shares, by their lowest value. The others but `bias` are errors.
+_SHARES = {"accuracy": 0, "balanced_accuracy": 0, "auc": 0, "kappa": -1, "tss": -1}
+
+
+class Growth(NamedTuple):
+    """How a score improves with size, where the tested forests are smaller than the saved one."""
+
+    at_half: Mapping[str, Any]
+    at_whole: Mapping[str, Any]
+    """The figures of the same rows, by forests of half the tested size and of that size."""
+    doublings: float
+    """How many such steps remain to the saved model."""
+
+
+def bounds(
+    figures: Figures,
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    probabilities: np.ndarray | None,
+    partitions: Sequence[np.ndarray],
+    growth: Growth | None = None,
+    is_pooled: bool = False,
+) -> dict[str, list[float]]:
+    """By figure, its range. Each of `partitions` numbers the rows' blocks; the widest counts."""
+    ends: dict[str, list[float]] = {}
+    inflation = _POOLED_VARIANCE if is_pooled else 1.0
+    for blocks in filter(np.ptp, partitions):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for name, others in _left_out(observed, predicted, probabilities, blocks).items():
+                value: Any = figures.get(name)
+                if value is not None and np.count_nonzero(np.isfinite(others)) > 1:
+                    ends.setdefault(name, []).extend(_range(name, value, others, inflation))
+    found = {}
+    for name, values in ends.items():
+        figure: Any = figures.get(name)
+        values = [figure, *(_grown(name, values, growth) if growth else values)]
+        if np.isfinite(values).all():
+            found[name] = [float(min(values)), float(max(values))]
+    return found
+
+
+def _range(name: str, value: float, others: np.ndarray, inflation: float) -> list[float]:
+    """`others` holds the figure without each block in turn."""
+    from scipy.special import stdtrit
+
+    others = others[np.isfinite(others)]
+    count, squares = len(others), (others - others.mean()) ** 2
+    variance, freedom = inflation * (count - 1) * squares.mean(), count - 1.0
+    if name in _SHARES:
+        lowest, width = _SHARES[name], 1 - _SHARES[name]
+        share, variance = (value - lowest) / width, variance / width**2
+        # With no error in any block, each block counts as one trial.
+        trials = share * (1 - share) / variance if variance > 1e-20 and 0 < share < 1 else count
+        ends = wilson(share, trials, stdtrit(freedom, _UPPER_TAIL))
+        return [lowest + width * end for end in ends]
+    # Where a few blocks hold most of the error, the variance is itself uncertain (Satterthwaite).
+    if squares.var() > 0:
+        freedom = min(freedom, 2 * count * squares.mean() ** 2 / squares.var())
+    reach = stdtrit(freedom, _UPPER_TAIL) * np.sqrt(variance)
+    if name == "bias":
+        return [value - reach, value + reach]
+    error = _as_error(name, value)
+    factor = np.exp(reach / error) if error > 0 else 1.0
+    return [_as_error(name, error / factor), _as_error(name, error * factor)]
+
+
+def wilson(share: float, trials: float, score: float) -> np.ndarray:
+    pull = score**2 / trials
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return ((share + pull / 2 + np.array([-reach, reach])) / (1 + pull)).clip(0, 1)
+
+
+def _as_error(name: str, value: Any) -> Any:
+    """A figure as an error that is 0 at best. The function is its own inverse."""
+    return 1 - value if name == "r2" or name in _SHARES else value
+
+
+def _grown(name: str, ends: list[float], growth: Growth) -> list[float]:
+    """Move a range by what the saved model gains, taking its error as a power of its size."""
+    half, whole = growth.at_half.get(name), growth.at_whole.get(name)
+    if name == "bias" or half is None or whole is None:
+        return ends
+    half, whole = _as_error(name, half), _as_error(name, whole)
+    if not 0 < whole < half:
+        return ends
+    errors, factor = _as_error(name, np.array(ends)), (whole / half) ** growth.doublings
+    # Gains dwindle, so the worse end is trusted with only half of this one.
+    return [_as_error(name, end) for end in (errors.min() * factor, errors.max() * factor**0.5)]
+
+
+def _left_out(
+    observed: np.ndarray,
+    predicted: np.ndarray,
+    probabilities: np.ndarray | None,
+    blocks: np.ndarray,
+) -> dict[str, np.ndarray]:
+    """By figure, its value without each block in turn."""
+    blocks = np.unique(blocks, return_inverse=True)[1] % _MOST_BLOCKS
+    count = blocks.max() + 1
+
+    def total(values: np.ndarray | None = None) -> np.ndarray:
+        sums = np.bincount(blocks, values, count)
+        return sums.sum() - sums
+
+    rows = total()
+    if probabilities is None:
+        errors, centred = predicted - observed, observed - observed.mean()
+        squares = total(errors**2)
+        return {
+            "r2": 1 - squares / (total(centred**2) - total(centred) ** 2 / rows),
+            "rmse": np.sqrt(squares / rows),
+            "mae": total(np.abs(errors)) / rows,
+            "bias": total(errors) / rows,
+        }
+    width = probabilities.shape[1]
+
+    def by_class(classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        sums = np.bincount(blocks * width + classes, weights, count * width).reshape(count, width)
+        return (sums.sum(axis=0) - sums).astype(float)
+
+    def areas() -> Iterator[np.ndarray]:
+        """An AUC is the mean rank of the members, and also of the others (DeLong)."""
+        for index in of_probabilities.ranked_classes(observed, width):
+            member = observed == index
+            ranks = of_probabilities.Ranking.of(member, probabilities[:, index])
+            members = total(member)
+            area = total(ranks.others_below[ranks.levels] * member) / members
+            area += total(ranks.members_above[ranks.levels] * ~member) / (rows - members)
+            yield np.where(np.isfinite(area), area - ranks.auc, ranks.auc)
+
+    hits = by_class(observed, observed == predicted)
+    found = agreement(by_class(observed), by_class(predicted), hits)
+    if by_ranked_class := list(areas()):
+        found["auc"] = np.mean(by_ranked_class, axis=0)
+    losses = of_probabilities.losses(observed, probabilities)
+    return found | {name: total(loss) / rows for name, loss in losses.items()}

@@ -1,0 +1,82 @@
+"""The headline test's ROC curves and its calibration. No point of the latter is a single row's."""
+
+import numpy as np
+
+from weald.model.records import CalibrationBin, RocCurve
+from weald.model.squares import FEWEST_ROWS
+from weald.tasks.scoring.bounds import wilson
+from weald.tasks.scoring.probabilities import Ranking
+
+_MOST_CURVES = 5
+_MOST_POINTS = 60
+_MOST_BINS = 20
+_STEADY_ROWS = 20
+# The first are close together, where most rows lie if the class is rare.
+_PROBABILITY_EDGES = np.array([0.02, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98])
+_NORMAL_SCORE = 1.96
+
+
+def roc_curves(
+    observed: np.ndarray, probabilities: np.ndarray, classes: list[str], positive: int | None
+) -> list[RocCurve]:
+    """That of the positive class, or else of the few that are hardest to tell from the rest."""
+    present, curves = np.unique(observed).tolist(), []
+    if len(present) < 2:
+        return []
+    for index in present if positive is None else [positive]:
+        ranking = Ranking.of(observed == index, probabilities[:, index])
+        false, true = (
+            np.cumsum([0, *counts[::-1]]) / counts.sum()
+            for counts in (ranking.others, ranking.members)
+        )
+        kept = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _MOST_POINTS)))
+        curve: RocCurve = {
+            "class": classes[index],
+            "auc": ranking.auc,
+            "false_positive_rate": false[kept].tolist(),
+            "sensitivity": true[kept].tolist(),
+        }
+        curves.append(curve)
+    return sorted(curves, key=lambda curve: curve["auc"])[:_MOST_CURVES]
+
+
+def calibration_of_numbers(observed: np.ndarray, predicted: np.ndarray) -> list[CalibrationBin]:
+    count = np.clip(len(observed) // _STEADY_ROWS, 4, _MOST_BINS)
+    edges = np.quantile(predicted, np.arange(1, count) / count)
+    return [
+        _bin(observed[rows], predicted[rows], np.quantile(observed[rows], [0.1, 0.9]))
+        for rows in _bins(predicted, edges, FEWEST_ROWS)
+    ]
+
+
+def calibration_of_classes(
+    observed: np.ndarray, probabilities: np.ndarray, positive: int | None
+) -> list[CalibrationBin]:
+    """Of the positive class's probability, or else of the likeliest class's."""
+    chosen = probabilities.argmax(axis=1) if positive is None else positive
+    given, came_true = probabilities[np.arange(len(observed)), chosen], observed == chosen
+    least = int(np.clip(len(observed) // 10, FEWEST_ROWS, _STEADY_ROWS))
+    return [
+        _bin(came_true[rows], given[rows], wilson(came_true[rows].mean(), len(rows), _NORMAL_SCORE))
+        for rows in _bins(given, _PROBABILITY_EDGES, least)
+    ]
+
+
+def _bins(values: np.ndarray, edges: np.ndarray, least: int) -> list[np.ndarray]:
+    """The rows between the edges. A bin of fewer than `least` joins its neighbour."""
+    order = np.argsort(values, kind="stable")
+    starts = [0]
+    for start in np.searchsorted(values[order], edges):
+        if min(start - starts[-1], len(values) - start) >= least:
+            starts.append(int(start))
+    return np.split(order, starts[1:]) if len(values) >= least else []
+
+
+def _bin(observed: np.ndarray, predicted: np.ndarray, ends: np.ndarray) -> CalibrationBin:
+    return CalibrationBin(
+        rows=len(observed),
+        predicted=predicted.mean(),
+        observed=observed.mean(),
+        low=ends[0],
+        high=ends[1],
+    )

@@ -1,0 +1,1 @@
+"""Where the training rows lie: their places, their area, and folds that respect both."""

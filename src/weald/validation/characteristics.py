@@ -1,0 +1,79 @@
+"""What a fitted forest says of itself, with no further test."""
+
+from typing import cast
+
+import numpy as np
+
+from weald.forest.forest import Forest
+from weald.forest.statistics import attribute_statistics
+from weald.model.records import AttributeStatistics, ModelFacts, OutOfBagError
+from weald.schema.labels import category_label
+from weald.tasks.links import Link
+from weald.tasks.scoring.metrics import r2
+
+_MOST_CURVE_POINTS = 200
+
+
+def model_facts(forest: Forest, holdout: float) -> ModelFacts:
+    settings = forest.settings
+    drawn = 1.0 if settings.max_samples is None else settings.max_samples
+    facts = ModelFacts(
+        kind="Extra-Trees" if settings.random_thresholds else "Random forest",
+        trees=forest.n_trees,
+        leaf_size=settings.min_samples_leaf,
+        max_depth=settings.max_depth,
+        depth_min=forest.depths.min(),
+        depth_max=forest.depths.max(),
+        depth_mean=forest.depths.mean(),
+        sample_share=drawn if isinstance(drawn, float) else drawn / forest.n_training_rows,
+        bootstrap=settings.bootstrap,
+        variables_per_split=forest.max_features,
+        holdout=holdout / 100,
+        balanced=settings.row_sampling == "balanced" or bool(settings.class_weight),
+        has_bags=forest.has_out_of_bag_rows,
+        seed=settings.seed,
+    )
+    if settings.is_boosted:
+        facts["kind"], facts["bootstrap"] = "Boosted trees", False
+        facts["rounds"], facts["most_rounds"] = forest.n_rounds, settings.n_trees
+        facts["learning_rate"] = settings.learning_rate
+        facts["leaves"] = settings.boosted_leaves
+    if settings.transform:
+        facts["transform"] = settings.transform
+    if settings.monotone:
+        facts["monotone"] = dict(settings.monotone)
+        if forest.classes is not None:
+            facts["monotone_class"] = category_label(forest.classes[settings.monotone_class])
+    if forest.link is not Link.IDENTITY:
+        facts["explained"] = forest.link.value
+    return facts
+
+
+def out_of_bag_errors(
+    forest: Forest, observed: np.ndarray, classes: list[str] | None
+) -> tuple[list[OutOfBagError], list[OutOfBagError]]:
+    """The errors at half and all trees, and the curve of the error against the forest's size."""
+    if forest.out_of_bag is None or not forest.out_of_bag.counts.any():
+        return [], []
+    if forest.settings.transform:  # Its curve is not in the target's units.
+        return [], []
+    curve, observed = forest.out_of_bag.curve(), observed[forest.out_of_bag.counts > 0]
+    errors = []
+    for trees in sorted({max(1, len(curve) // 2), len(curve)}):
+        row = curve.iloc[trees - 1]
+        record = OutOfBagError(trees=trees, error=row["error"])
+        if classes is None:
+            record["r2"] = r2(row["error"], observed)
+        else:
+            record["classes"] = dict(zip(classes, row.iloc[3:], strict=True))
+        errors.append(record)
+    shown = np.unique(np.linspace(0, len(curve) - 1, _MOST_CURVE_POINTS).round().astype(int))
+    points = curve.iloc[shown][["trees", "error", "tree_error"]].to_dict("records")
+    return errors, cast(list[OutOfBagError], points)
+
+
+def attribute_records(forest: Forest) -> list[AttributeStatistics]:
+    if forest.settings.is_boosted:  # LightGBM does not tell which variables a node drew.
+        return []
+    table = attribute_statistics(forest).rename_axis("variable").reset_index()
+    return cast(list[AttributeStatistics], table.to_dict("records"))

@@ -1,0 +1,178 @@
+"""`--tune`, `--select` and `--model best`. Each fit makes its own choice, from its own rows."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from weald import progress
+from weald.forest.constraints import column_constraints
+from weald.model.records import SelectionStep, TuningCandidate
+from weald.options.table import FOLDS, Choosing, Settings, ValidationOptions
+from weald.schema.target import read_target
+from weald.validation.choosing.contest import Contest
+from weald.validation.choosing.kinds import against_forest, try_boosting
+from weald.validation.choosing.rows import Fold, Rows
+from weald.validation.choosing.selection import Step, select
+from weald.validation.choosing.tuning import TUNED, Candidate, chosen, race
+from weald.validation.cross_validation import Choice, CrossValidator
+from weald.validation.forward import forward_splits
+from weald.validation.spatial import spatial_splits
+from weald.validation.splits import Splits, deal_folds, own_splits
+
+_FEWEST_BLOCKS = 8
+_OF_THE_RUN = ("seed", "quantiles", "out_of_bag", "monotone_class")
+
+
+class Chooser:
+    """Judges by the kind of folds that the headline test has, within the rows that it is given."""
+
+    def __init__(
+        self,
+        validator: CrossValidator,
+        settings: Settings,
+        given: Mapping[str, Any],
+        wanted: Choosing,
+        options: ValidationOptions,
+    ) -> None:
+        data = self._data = validator.data
+        self._given, self._wanted, self._threads = given, wanted, validator.threads
+        self._fixed = {name for name, value in given.items() if value is not False}
+        self._splits = None
+        if data.design.folds is not None:
+            self._splits = own_splits(data.design.folds)
+        elif data.design.times is None:
+            self._splits = spatial_splits(validator, settings.seed, options.fold_count)
+        neighbours = data.units
+        if self._splits and len(np.unique(self._splits.blocks[0])) >= _FEWEST_BLOCKS:
+            neighbours = self._splits.blocks[0]
+        evidence = self._splits.evidence if self._splits else {}
+        if evidence.get("clusters", 0) is None and not evidence["shared_places"]:
+            self._splits = None  # These spatial folds are random ones, so bags can serve.
+        target, groups = read_target(data.y, len(data), settings.task), data.groups
+        groups = None if groups is None else data.units
+        self._rows = Rows(
+            data.matrix, data.y, target, data.schema, data.weights, groups, neighbours
+        )
+        root, directions = column_constraints(settings, data.schema)
+        self._root = None if root < 0 else data.schema.names[root]  # Its place may change.
+        directions = np.where(np.arange(len(directions)) == root, 1, directions)
+        self._needed = {name for name, at in data.schema.columns.items() if directions[at].any()}
+
+    def __call__(self, training: np.ndarray, settings: Settings) -> Choice:
+        settings = replace(settings, root_feature=self._root)
+        sample = self._rows.sample(training, settings.seed)
+        rows, threads = self._rows.part(sample), self._threads
+        own_folds, own_name = self._own_folds(rows, sample)
+        folds, name = (own_folds, own_name) if own_folds else self._random_folds(rows, settings)
+        if not folds:
+            return Choice(settings)
+        forest, choice = self._of_kind("forest", settings), Choice(settings)
+        if isinstance(forest.max_samples, int) and not forest.bootstrap:
+            forest = replace(forest, max_samples=min(1.0, forest.max_samples / training.sum()))
+        if self._wanted.select:
+            with progress.step("Selecting variables"):
+                steps = select(rows, folds, forest, self._needed, threads)
+            columns = next(step.columns for step in steps if step.is_chosen)
+            choice = choice._replace(columns=columns, selection=_step_records(steps, name))
+            rows = rows.only(columns)
+        records: list[TuningCandidate] = []
+        if self._wanted.tune and not settings.is_boosted:
+            has_bags = forest.bootstrap or (forest.max_samples or 1) < 1
+            by_bags = has_bags and not own_folds
+            with progress.step("Tuning"):
+                found = race(Contest(rows, [] if by_bags else folds, forest, threads), self._fixed)
+            records += _records(found, "settings", "out-of-bag rows" if by_bags else name, rows)
+            forest = chosen(found)
+            settings = replace(settings, **{each: getattr(forest, each) for each in TUNED})
+        is_open = self._given.get("model") == "best"
+        if is_open or (self._wanted.tune and settings.is_boosted):
+            boosted, n_rows = self._of_kind("boosted", settings), int(training.sum())
+            free = Settings.declared().keys() if self._wanted.tune else {"learning_rate"}
+            with progress.step("Trying boosted trees"):
+                boosting = try_boosting(rows, folds, boosted, free - self._fixed, n_rows, threads)
+                found = boosting.candidates
+                if self._wanted.tune:
+                    records += _records(found, "boosting", name, rows)
+                if is_open:
+                    found = against_forest(boosting, rows, forest, threads)
+                    records += _records(found, "model", name, rows)
+            settings = chosen(found) if chosen(found).is_boosted else settings
+            # A sample would stop too soon, and periods or a user's folds may part twins.
+            design, n_counted = self._data.design, np.count_nonzero(training & self._rows.counted)
+            if len(rows) == n_counted and design.times is None and design.folds is None:
+                choice = choice._replace(stopping=boosting.stopping)
+        return choice._replace(settings=settings, tuning=records or None)
+
+    def _of_kind(self, model: str, settings: Settings) -> Settings:
+        if settings.model == model:
+            return settings
+        other = Settings.for_task(settings.task, {**self._given, "model": model})
+        return replace(other, **{name: getattr(settings, name) for name in _OF_THE_RUN})
+
+    def _own_folds(self, rows: Rows, sample: np.ndarray) -> tuple[list[Fold], str]:
+        """Periods, the user's folds or spatial ones; none if these rows do not span two."""
+        if times := self._data.design.times:
+            splits = forward_splits(times._replace(values=times.values[sample]))
+        elif splits := self._splits:
+            numbers = splits.folds[sample]
+            merged = np.unique(numbers, return_inverse=True)[1] % FOLDS
+            splits = replace(splits, folds=np.where(numbers < 0, numbers, merged))
+        return (_usable_folds(rows, splits), splits.name) if splits else ([], "")
+
+    def _random_folds(self, rows: Rows, settings: Settings) -> tuple[list[Fold], str]:
+        units = np.arange(len(rows))
+        if rows.groups is not None:
+            units = np.unique(rows.groups, return_inverse=True)[1]
+        rng = np.random.default_rng(settings.seed)
+        splits = Splits(
+            "random folds", "", deal_folds(units, rows.target.single_classes, FOLDS, rng)
+        )
+        return _usable_folds(rows, splits), splits.name
+
+
+def _usable_folds(rows: Rows, splits: Splits) -> list[Fold]:
+    """The last comes first, since a forward test's has the most rows to learn from."""
+    numbers = np.unique(splits.folds[splits.folds >= 0])[::-1]
+    folds = [Fold(splits.training_rows(number), splits.folds == number) for number in numbers]
+    return [fold for fold in folds if rows.can_teach(fold.training)]
+
+
+def _records(found: list[Candidate], choice: str, test: str, rows: Rows) -> list[TuningCandidate]:
+    records = []
+    for each in found:
+        settings = each.settings
+        record = TuningCandidate(
+            choice=choice,
+            judged_on=test,
+            model=settings.model,
+            variables_per_split=settings.features_per_split(len(rows.schema.names)),
+            leaf_size=settings.min_samples_leaf,
+            extra_trees=bool(settings.random_thresholds),
+            max_depth=settings.max_depth,
+            trees=each.trees,
+            loss=each.loss,
+            gain=each.gain,
+            gain_std=each.noise,
+            chosen=each.is_chosen,
+        )
+        if settings.is_boosted:
+            record["leaves"] = settings.boosted_leaves
+            record["rare_share"] = settings.min_category_share
+        records.append(record)
+    return records
+
+
+def _step_records(steps: list[Step], test: str) -> list[SelectionStep]:
+    return [
+        SelectionStep(
+            judged_on=test,
+            variables=len(step.columns),
+            dropped=sorted({*before.columns} - {*step.columns}),
+            loss=step.loss,
+            loss_std=step.noise,
+            chosen=step.is_chosen,
+        )
+        for before, step in zip([steps[0], *steps], steps, strict=False)
+    ]

@@ -1,0 +1,88 @@
+"""Judge many small forests on the same unseen rows, with the columns encoded once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from weald.engine.bags import Bags
+from weald.engine.encoding import Columns
+from weald.forest.fitting import Fit
+from weald.forest.forest import Forest
+from weald.options.table import Settings
+from weald.validation.choosing.rows import Fold, Loss, Rows, Scorer
+
+# A vote is the mean of some trees. These many make one unit of effort.
+_VOTES_OUT_OF_BAG, _VOTES_IN_A_FOLD = 12, 4
+# Small tables are noisy, and their trees are cheap.
+_SMALL_TABLE, _MORE_TREES = 3_000, 4
+
+
+class Contest:
+    """Without `folds`, each tree is judged on the rows that are out of its bag."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        folds: Sequence[Fold],
+        settings: Settings,
+        threads: int,
+        scorer: Scorer | None = None,
+    ) -> None:
+        self.rows, self.folds, self.threads, self.scorer = rows, folds, threads, scorer
+        self.settings = replace(settings, out_of_bag=False, quantiles=False)
+        self.truths = rows.truths(settings)
+        parts = [rows.part(fold.training) for fold in folds] or [rows]
+        self.fits = [part.fit(self.settings, threads) for part in parts]
+        self.encodings: list[dict[bool, Columns]] = [{} for _ in parts]
+        more = _MORE_TREES if len(rows) < _SMALL_TABLE else 1
+        self.votes = _VOTES_IN_A_FOLD if folds else _VOTES_OUT_OF_BAG * more
+        self.trees_per_vote = more if folds else 1
+
+
+class Entry:
+    """One candidate's forests so far: what their trees say of the rows that they did not see."""
+
+    def __init__(self, contest: Contest, settings: Settings) -> None:
+        self._contest, self.settings, self.trees = contest, settings, 0
+        size = len(contest.rows)
+        self._sums = np.zeros((size, contest.rows.width))
+        self._squares, self._counts = np.zeros(size), np.zeros(size)
+
+    def grow(self, effort: int) -> list[Forest]:
+        """Add trees up to this many units of effort. Returns each fold's new ones."""
+        contest, forests = self._contest, []
+        numbers = range(self.trees, effort * contest.votes * contest.trees_per_vote)
+        for place, encodings in enumerate(contest.encodings):
+            fit = contest.fits[place].varied(self.settings)
+            grown = fit.prepared(contest.threads, encodings)(numbers)
+            forests.append(fit.finish(grown, contest.threads))
+            self._add_votes(fit, forests[-1], contest.folds[place] if contest.folds else None)
+        self.trees, self.loss = numbers.stop, self._loss()
+        return forests
+
+    def _add_votes(self, fit: Fit, forest: Forest, fold: Fold | None) -> None:
+        contest, step = self._contest, self._contest.trees_per_vote
+        bags = Bags(fit.sampler, fit.settings.stream_seed)
+        for first in range(0, forest.n_trees, step):
+            trees = forest.grown.trees[first : first + step]
+            rows = np.flatnonzero(fold.tested if fold else bags.counts(trees[0].number) == 0)
+            if not len(rows):
+                continue
+            voters = replace(forest, grown=replace(forest.grown, trees=trees))
+            values = voters.scores(contest.rows.matrix[rows], contest.threads)
+            self._sums[rows] += values
+            self._squares[rows] += ((values - contest.truths[rows]) ** 2).sum(axis=1)
+            self._counts[rows] += 1
+
+    def _loss(self) -> Loss:
+        """That of the whole forest. A few trees' scatter would flatter large leaves."""
+        contest, judged = self._contest, self._counts > 1
+        counts = np.maximum(self._counts, 2)
+        means = self._sums / counts[:, None]
+        if contest.scorer:
+            return contest.rows.scored_loss(means, judged, contest.scorer)
+        errors = ((means - contest.truths) ** 2).sum(axis=1)
+        scatter = (self._squares - counts * errors) / (counts - 1)
+        errors -= scatter * (1 / counts - contest.trees_per_vote / self.settings.n_trees)
+        return contest.rows.mean_loss(errors, judged, self.settings)

@@ -1,0 +1,145 @@
+"""Try boosted trees, with a few settings, and set them against a forest on the same folds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from weald.boosting.booster import FEW_LEVELS, n_scores
+from weald.boosting.stopping import Stopping, Trial, judged, run_trials
+from weald.options.table import Settings
+from weald.validation.choosing.contest import Contest, Entry
+from weald.validation.choosing.rows import Fold, Loss, Rows
+from weald.validation.choosing.tuning import Candidate, chosen, marked
+
+_RARE_CATEGORIES, _MORE_LEAVES = {"min_category_share": 0.005}, {"max_leaf_nodes": 120}
+# In the order in which they are tried, where not all can be afforded.
+_VARIANTS: tuple[dict[str, Any], ...] = (
+    _RARE_CATEGORIES,
+    {"min_samples_leaf": 30},
+    _MORE_LEAVES,
+    {"max_leaf_nodes": 10},
+    {"max_features": 1.0},
+)
+_CLEAR_ERRORS = 1.0
+_ROWS_IN_A_HEAT, _ROWS_IN_THE_FINAL = 2_000, 10_000
+# Work is the cells that trees read. Unlike time, it is the same on every machine.
+_WORK_ON_VARIANTS, _WORK_ON_THE_FINAL, _WORK_ON_THE_MODEL = 5e8, 3e8, 1e9
+# Trials take a half or a quarter of the default's rounds, and rank the candidates much the same.
+_TRIAL_RATE, _COSTLY_TRIAL_RATE = 0.1, 0.2
+_COSTLY_CELLS, _AMPLE_ROUNDS = 2_000_000, 1_000
+_LOWEST_RATE = 0.02
+_TREES = 500, 3_500  # The fewest and the most that the saved model can afford.
+_SHARE_OF_THE_ROUNDS = 0.6  # Of `--trees`, so that the limit is seldom met.
+_FOREST_EFFORT = 6
+# A smaller lead is a tie. That goes to the forest, so that asking for the best seldom does harm.
+_BETTER_ERRORS = 0.5
+
+
+class Boosting(NamedTuple):
+    """The candidates, with the default first; and the chosen one's results on the `folds`."""
+
+    candidates: list[Candidate]
+    stopping: Stopping
+    loss: Loss
+    folds: Sequence[Fold]
+
+
+def try_boosting(
+    rows: Rows,
+    folds: Sequence[Fold],
+    boosted: Settings,
+    free: Collection[str],
+    n_rows: int,
+    threads: int,
+) -> Boosting:
+    """Race the settings that are `free`, for a model that will be fitted on `n_rows` rows."""
+    may_hurry = "learning_rate" in free and boosted.n_trees > _AMPLE_ROUNDS
+    is_costly = rows.matrix.size * n_scores(rows.target) > _COSTLY_CELLS
+    rate = (_COSTLY_TRIAL_RATE if is_costly else _TRIAL_RATE) if may_hurry else None
+    default = _Runner(rows, replace(boosted, learning_rate=rate or boosted.learning_rate), threads)
+    heat = _holding(folds, _ROWS_IN_A_HEAT)
+    _run([default], heat, threads)
+    variants = [
+        each for each in _VARIANTS if each.keys() <= {*free} and _may_help(each, boosted, rows)
+    ]
+    others = [
+        _Runner(rows, replace(default.settings, **each), threads)
+        for each in variants[: int(_WORK_ON_VARIANTS / default.work)]
+    ]
+    _run(others, heat, threads)
+    found = {each: each.against(default) for each in (default, *others)}
+
+    leader = min(found, key=lambda each: each.loss.mean)
+    finalists = [default] if leader is default else [default, leader]
+    affordable = int(len(heat) * (1 + _WORK_ON_THE_FINAL / sum(each.work for each in finalists)))
+    final = _holding(folds, _ROWS_IN_THE_FINAL)[:affordable]
+    _run(finalists, final[len(heat) :], threads)
+    results = marked([each.against(default) for each in finalists], _CLEAR_ERRORS)
+    found |= zip(finalists, results, strict=True)
+    winner = next(each for each in finalists if found[each].is_chosen)
+    rate = _affordable_rate(rows, winner.stopping, boosted, n_rows) if may_hurry else None
+    settings = replace(winner.settings, learning_rate=rate or boosted.learning_rate)
+    found[winner] = found[winner]._replace(settings=settings)
+    return Boosting([*found.values()], winner.stopping, winner.loss, final)
+
+
+def against_forest(
+    boosting: Boosting, rows: Rows, forest: Settings, threads: int
+) -> list[Candidate]:
+    """The forest and the chosen boosted trees. The better one is marked."""
+    rival = Entry(contest := Contest(rows, boosting.folds, forest, threads), contest.settings)
+    rival.grow(_FOREST_EFFORT // contest.trees_per_vote + 1)
+    entries = [
+        (rival.settings, rival.trees, rival.loss),
+        (chosen(boosting.candidates), boosting.stopping.n_rounds, boosting.loss),
+    ]
+    return marked([Candidate.of(*each, rival.loss) for each in entries], _BETTER_ERRORS)
+
+
+class _Runner:
+    """One candidate's trials so far, and what they come to."""
+
+    def __init__(self, rows: Rows, settings: Settings, threads: int) -> None:
+        self._rows, self.settings, self.fit = rows, settings, rows.fit(settings, threads)
+        self._trials: list[Trial] = []
+
+    def add(self, trials: list[Trial], threads: int) -> None:
+        self._trials += trials
+        rows, fit = self._rows, self.fit
+        self.stopping, scores = judged(fit, self._trials, threads)
+        values = fit.link.predictions(scores) if fit.target.classes else scores
+        errors = ((values - rows.truths(self.settings)) ** 2).sum(axis=1)
+        self.loss = rows.mean_loss(errors, ~np.isnan(errors), self.settings)
+        passes = sum(len(trial.losses) * trial.booster.n_rows for trial in self._trials)
+        self.work = passes * scores.shape[1] * rows.matrix.shape[1]
+
+    def against(self, other: "_Runner") -> Candidate:
+        return Candidate.of(self.settings, self.stopping.n_rounds, self.loss, other.loss)
+
+
+def _run(runners: Sequence[_Runner], folds: Sequence[Fold], threads: int) -> None:
+    trials = run_trials([(each.fit, *fold) for each in runners for fold in folds], threads)
+    for place, runner in enumerate(runners if folds else ()):
+        runner.add(trials[place * len(folds) :][: len(folds)], threads)
+
+
+def _holding(folds: Sequence[Fold], count: int) -> Sequence[Fold]:
+    """The first folds that test this many rows between them, or all."""
+    sizes = np.cumsum([fold.tested.sum() for fold in folds])
+    return folds[: int(np.searchsorted(sizes, count)) + 1]
+
+
+def _may_help(variant: dict[str, Any], settings: Settings, rows: Rows) -> bool:
+    if variant is _MORE_LEAVES:
+        return len(rows) > settings.boosted_leaves * settings.min_samples_leaf
+    return variant is not _RARE_CATEGORIES or rows.schema.levels.max() > FEW_LEVELS
+
+
+def _affordable_rate(rows: Rows, stopping: Stopping, settings: Settings, n_rows: int) -> float:
+    """Smaller steps err less, and take more trees. At worst those grow in step with the rows."""
+    trees = np.clip(_WORK_ON_THE_MODEL / rows.matrix.size, *_TREES)
+    rounds = min(trees / n_scores(rows.target), _SHARE_OF_THE_ROUNDS * settings.n_trees)
+    rate = stopping.rate * stopping.n_rounds * n_rows / stopping.n_rows / rounds
+    return round(float(np.clip(rate, _LOWEST_RATE, stopping.rate)), 2)

@@ -1,0 +1,67 @@
+"""Drop the least useful columns step by step, and keep the fewest that do as well as any."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.importance.relevance import measure_relevance
+from weald.importance.unseen_rows import UnseenRows
+from weald.options.table import Settings
+from weald.validation.choosing.contest import Contest, Entry
+from weald.validation.choosing.rows import Fold, Loss, Rows
+
+_MANY_COLUMNS = 32  # Above this a step drops half of them, and below it a fifth.
+_SHUFFLED_ROWS = 1_000
+_FEWEST_TREES = 8
+_MEMORY = 0.5  # The weight of the earlier steps' importance, which steadies the ranking.
+# In standard errors above the least loss: what is as good, and what ends the search.
+_AS_GOOD, _HOPELESS = 1.0, 4.0
+
+
+class Step(NamedTuple):
+    columns: list[str]
+    loss: float
+    noise: float
+    """The standard error of its difference from the least loss."""
+    is_chosen: bool
+
+
+def select(
+    rows: Rows, folds: Sequence[Fold], settings: Settings, needed: Collection[str], threads: int
+) -> list[Step]:
+    """The steps, from all columns downward. Those that are `needed` are never dropped."""
+    columns, usefulness = list(rows.schema.columns), dict.fromkeys(rows.schema.columns, 0.0)
+    tried: list[tuple[list[str], Loss]] = []
+    while True:
+        loss, importance = _try(Contest(rows.only(columns), folds, settings, threads))
+        tried.append((columns, loss))
+        least = min((each for _, each in tried), key=lambda each: each.mean)
+        for name, value in zip(columns, importance, strict=True):
+            usefulness[name] = _MEMORY * usefulness[name] + value
+        spare = sorted((name for name in columns if name not in needed), key=usefulness.__getitem__)
+        count = len(columns) // 2 if len(columns) > _MANY_COLUMNS else max(1, len(columns) // 5)
+        if len(columns) == 1 or not spare or least.beats(loss, _HOPELESS):
+            break
+        dropped = set(spare[:count])
+        columns = [name for name in columns if name not in dropped]
+    good = [each for _, each in tried if each.mean - least.mean <= _AS_GOOD * each.noise(least)]
+    # Where the noise is unknown, nothing shows that a column is of no use.
+    winner = good[-1] if good and np.isfinite(least.noise(least)) else tried[0][1]
+    return [Step(kept, each.mean, each.noise(least), each is winner) for kept, each in tried]
+
+
+def _try(contest: Contest) -> tuple[Loss, np.ndarray]:
+    """The loss, and each column's importance in the folds that were left out.
+
+    Out of bag, a column that only tells where a row lies would seem to help.
+    """
+    rows, entry = contest.rows, Entry(contest, contest.settings)
+    forests = entry.grow(max(1, _FEWEST_TREES // (contest.votes * contest.trees_per_vote)))
+    importance = np.zeros(len(rows.schema.names))
+    for forest, fold in zip(forests, contest.folds, strict=True):
+        matrix, y = rows.matrix[fold.tested], rows.y[fold.tested]
+        unseen = UnseenRows.draw(forest, matrix, y, None, False, _SHUFFLED_ROWS)
+        importance += len(y) * measure_relevance(forest, unseen, contest.threads).importance
+    firsts = [span.start for span in rows.schema.columns.values()]
+    return entry.loss, np.add.reduceat(importance, firsts)

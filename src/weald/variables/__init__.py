@@ -1,0 +1,1 @@
+"""Turn locations into variables: layers, derived variables, and the geometry that they rest on."""

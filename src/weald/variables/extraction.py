@@ -1,0 +1,220 @@
+"""The layers' variables at features and on tiles, and the checks that come first."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from weald import progress
+from weald.data.crs import check_datum_shift, check_declared, crs_name, to_wkt
+from weald.data.rasters.raster import Band
+from weald.engine.threads import resolve_threads
+from weald.errors import WealdError
+from weald.sources import describe_source, source_name
+from weald.variables.derived.derivation import NOTHING_DERIVED, VALID, Derivation
+from weald.variables.derived.values import (
+    Known,
+    as_operand,
+    derive_at_points,
+    derive_on_tile,
+    derive_over_shapes,
+)
+from weald.variables.geometry.grids import Grid, Tile, describe_extent
+from weald.variables.geometry.locations import Points, Values
+from weald.variables.grid_choice import shared_window
+from weald.variables.layers import Layer
+
+
+def extract(layers: Sequence[Layer], geometries: Any, threads: int | None = None) -> Values:
+    """Measure each layer at a GeoSeries of points, lines and polygons, in any mix."""
+    from weald.variables.geometry.shapes import sort_features
+
+    check_layers(layers, geometries, overlap=False)
+    threads = resolve_threads(threads)
+    groups, unlocated = sort_features(geometries)
+    values = Values(len(geometries), unlocated=unlocated)
+    with progress.step("Measuring layers", len(layers)) as advance:
+        for layer in layers:
+            answers = [
+                layer.at_points(places, threads)
+                if isinstance(places, Points)
+                else layer.over_shapes(places, threads)
+                for _, places in groups
+            ]
+            for name, parts in zip(layer.variables, zip(*answers, strict=True), strict=True):
+                column = _merged(parts, [rows for rows, _ in groups])
+                values.columns[name] = column
+                if layer.recipe.kind == "raster" and (gap := np.isnan(column)).any():
+                    values.gaps[name] = gap
+            advance(1)
+    return values
+
+
+def _merged(parts: Sequence[np.ndarray], rows: list[np.ndarray]) -> np.ndarray:
+    """Put the values of the points, lines and polygons back in the order of their rows."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = np.concatenate(parts)
+    column = np.empty_like(joined)
+    column[np.concatenate(rows)] = joined
+    return column
+
+
+def extract_derived(
+    derivation: Derivation, layers: Sequence[Layer], geometries: Any, known: Known, threads: int
+) -> Values:
+    """The derived variables at a GeoSeries, from the fields' and the layers' `known` values."""
+    from weald.variables.geometry.shapes import sort_features
+
+    groups, unlocated = sort_features(geometries)
+    values = Values(len(geometries), unlocated=unlocated)
+    for rows, places in groups:
+        own = {name: column[rows] for name, column in known.items()}
+        derive: Any = derive_at_points if isinstance(places, Points) else derive_over_shapes
+        columns, gaps = derive(derivation, layers, own, places, threads)
+        for name, column in columns.items():
+            if name not in values.columns:  # A raster's own values change only over shapes.
+                values.columns[name] = (
+                    known[name].copy() if name in known else np.empty(values.size)
+                )
+            values.columns[name][rows] = column
+        for name, gap in gaps.items():
+            values.gaps.setdefault(name, np.zeros(values.size, bool))[rows] = gap
+    values.gaps |= {name: np.isnan(each) for name, each in values.columns.items() if name in known}
+    return values
+
+
+def extract_tile(
+    layers: Sequence[Layer],
+    tile: Tile,
+    nodata: str = "skip",
+    derivation: Derivation = NOTHING_DERIVED,
+) -> tuple[Tile, dict[str, np.ndarray], Counter[str]]:
+    """The cells that are to be predicted, their values, and how many each raster has no value at.
+
+    Rasters go first, so that no distance is measured from a cell that will be skipped.
+    """
+    if not tile.size:
+        return tile, {}, Counter()
+    first = [each for each in layers if each.grid or derivation.inputs.intersection(each.variables)]
+    bands = _bands_on(tile, first, derivation)
+    columns = {name: band.values for name, band in bands.items() if name != VALID}
+    gaps = {name: gap for name, (_, gap) in bands.items() if gap is not None and gap.any()}
+    counts = Counter({name: int(np.count_nonzero(gap)) for name, gap in gaps.items()})
+    skipping = [gap for name, gap in gaps.items() if nodata == "skip" or name == VALID]
+    if nodata != "skip":
+        columns |= {name: bands[name].filled() for name in gaps if name != VALID}
+    if skipping:
+        keep = ~reduce(np.logical_or, skipping)
+        tile = tile.narrowed(keep)
+        columns = {name: column[keep] for name, column in columns.items()}
+    for layer in layers:
+        if layer not in first:
+            measured = (band.values for band in layer.on_tile(tile))
+            columns.update(zip(layer.variables, measured, strict=True))
+    names = [*(name for layer in layers for name in layer.variables), *derivation.variables]
+    ordered = {name: columns[name] for name in names if name not in derivation.hidden}
+    if nodata == "learn" and (empty := all_missing(ordered.values())).any():
+        tile = tile.narrowed(~empty)
+        ordered = {name: column[~empty] for name, column in ordered.items()}
+    return tile, ordered, counts
+
+
+def _bands_on(tile: Tile, layers: Sequence[Layer], derivation: Derivation) -> dict[str, Band]:
+    """The layers' variables and the derived ones, and `VALID`, which has nothing but gaps."""
+    bands: dict[str, Band] = {}
+    direct = {derivation.steps[index].value for index in derivation.leaves_of(["input"])}
+    for layer in layers:
+        if any(name in direct or name not in derivation.hidden for name in layer.variables):
+            bands.update(zip(layer.variables, layer.on_tile(tile), strict=True))
+    if not derivation:
+        return bands
+    known = {name: as_operand(bands[name].filled()) for name in direct}
+    columns, gaps = derive_on_tile(derivation, layers, known, tile)
+    bands = {name: band for name, band in bands.items() if name not in derivation.hidden}
+    bands |= {name: Band(values, gaps.get(name)) for name, values in columns.items()}
+    return bands | {VALID: Band(np.zeros(0), gaps.get(VALID))}
+
+
+def all_missing(columns: Iterable[Any]) -> np.ndarray:
+    """The places where every variable is missing, and so a prediction would rest on nothing."""
+    import pandas as pd
+
+    empty = None
+    for column in columns:
+        empty = np.asarray(pd.isna(column)) & (True if empty is None else empty)
+        if not empty.any():
+            break
+    return np.zeros(0, bool) if empty is None else empty
+
+
+def check_layers(
+    layers: Sequence[Layer],
+    geometries: Any = None,
+    source: Any = None,
+    overlap: bool = True,
+) -> None:
+    """Refuse clashing names, a missing CRS, and a layer that lies apart from all `geometries`."""
+    names = Counter(name for layer in layers for name in layer.variables)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise WealdError(
+            f"Two layers give a variable called '{repeated[0]}'. Name one, as in NAME=PATH."
+        )
+    inputs = [(layer.label, layer.crs) for layer in layers]
+    if geometries is None or not layers:
+        check_declared(inputs)
+        return
+    check_declared([(describe_source(source), to_wkt(geometries.crs)), *inputs])
+    if overlap:
+        _check_overlap(layers, geometries, source)
+
+
+def _check_overlap(layers: Sequence[Layer], geometries: Any, source: Any) -> None:
+    from weald.variables.geometry.shapes import outline_sample
+
+    points = outline_sample(geometries)
+    if not len(points):
+        return
+    x, y = points.coordinates(points.crs)
+    extent = describe_extent((x.min(), y.min(), x.max(), y.max()), points.crs)
+    label, name = describe_source(source), source_name(source)
+    if (
+        any(layer.recipe.kind == "distance" for layer in layers)
+        and np.isnan(points.ground).any(1).all()
+    ):
+        raise WealdError(
+            f"The coordinates of {label} ({extent}) are no place on Earth. Check that x and y are "
+            f"not swapped. If the CRS is wrong, overrule it with --crs {name}=CRS."
+        )
+    for layer in layers:
+        if layer.covers_any(points):
+            check_datum_shift(x, y, points.crs, layer.crs)
+            continue
+        if layer.covers_any(Points(x, y, layer.crs)):
+            remedy = (
+                f"They would if both were in {crs_name(layer.crs)}, so one declares the wrong CRS. "
+                f"Overrule it with --crs {name}=CRS or --crs {layer.name}=CRS."
+            )
+        elif layer.covers_any(Points(y, x, points.crs)):
+            remedy = "They would with x and y exchanged, so those are probably swapped."
+        else:
+            remedy = "Check that both are the right files, and their CRS (see --crs NAME=CRS)."
+        raise WealdError(f"{layer.label} does not overlap {label} ({extent}). {remedy}")
+
+
+def check_grid(layers: Sequence[Layer], grid: Grid) -> None:
+    """The same checks, for the cells of a map."""
+    check_layers(layers)
+    check_declared([("the map", grid.crs), *((layer.label, layer.crs) for layer in layers)])
+    for layer in layers:
+        overlap = (
+            shared_window(grid, layer.grid) if layer.grid else layer.covers_any(grid.lattice())
+        )
+        if not overlap:
+            raise WealdError(
+                f"{layer.label} does not overlap the map ({describe_extent(grid.bounds, grid.crs)})"
+                ". Check the file and its CRS, and that --bounds is in the units of the map's CRS."
+            )
+        check_datum_shift(*grid.lattice(2).coordinates(grid.crs), grid.crs, layer.crs)

@@ -1,0 +1,196 @@
+"""Open the data and the layers that the user named, each with its CRS."""
+
+import math
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from weald.data.crs import to_wkt
+from weald.errors import WealdError
+from weald.options.table import InputOptions
+from weald.sources import (
+    Address,
+    existing_raster,
+    existing_source,
+    is_cube,
+    is_path,
+    is_url,
+    source_name,
+    split_source,
+)
+from weald.variables.layers import Layer, Recipe
+
+
+class LayerRequest(NamedTuple):
+    """One `--raster`, `--distance` or `--overlay`."""
+
+    kind: str
+    name: str
+    source: Any  # "PATH", "PATH::PART" or an object in memory
+    is_one_of_many: bool = False  # Whether it is a variable of a file that was given whole.
+
+
+def layer_requests(options: InputOptions, stems: Collection[str] = ()) -> list[LayerRequest]:
+    """A NetCDF or Zarr file keeps its stem as its name if that is one of `stems`."""
+    requests: list[LayerRequest] = []
+    for kind, name, source in _given(options):
+        if not (is_path(source) and name == os.fspath(source)):
+            requests.append(LayerRequest(kind, name, source))
+        elif kind == "raster" and is_cube(split_source(name)[0]) and source_name(name) not in stems:
+            requests += _variables_of(name)
+        else:
+            requests.append(LayerRequest(kind, source_name(name), source))
+    return requests
+
+
+def _given(options: InputOptions) -> Iterator[tuple[str, str, Any]]:
+    by_kind = {
+        "raster": options.rasters,
+        "distance": options.distances,
+        "overlay": options.overlays,
+    }
+    return (
+        (kind, name, Address.of(source) if kind == "raster" and is_url(source) else source)
+        for kind, given in by_kind.items()
+        for name, source in given.items()
+    )
+
+
+def _variables_of(source: str) -> list[LayerRequest]:
+    """Each variable is a layer of its own name, unless the file has only one."""
+    from weald.data.rasters.cubes import cube_variables
+
+    path, part = split_source(source)
+    variable = (part or "").partition("::")[0].strip("/")
+    if "/" in variable:
+        return [LayerRequest("raster", variable.rpartition("/")[2], source)]
+    names = cube_variables(path)
+    if len(names) == 1:
+        return [LayerRequest("raster", source_name(source), source)]
+    if variable:
+        return [LayerRequest("raster", variable, source)]
+    return [LayerRequest("raster", name, f"{path}::{name}", True) for name in names]
+
+
+def reading_options(options: InputOptions, source: Any) -> dict[str, Any]:
+    """The keywords with which the data is read."""
+    return {
+        "xy": named_xy(options, source_name(source)) or options.xy.get(None),
+        "crs": options.crs.get(None),
+        "force_crs": overruling_crs(options, source_name(source)),
+        "encoding": options.encoding,
+    }
+
+
+def default_crs(options: InputOptions) -> str | None:
+    return to_wkt(options.crs.get(None))
+
+
+def overruling_crs(options: InputOptions, *names: str) -> str | None:
+    return next((to_wkt(options.crs[n]) for n in names if n in options.crs), None)
+
+
+def named_xy(options: InputOptions, *names: str) -> tuple[str, str] | None:
+    return next((options.xy[name] for name in names if name in options.xy), None)
+
+
+def names_of(recipe: Recipe) -> list[str]:
+    """What `--crs` and `--xy` may call a layer: by its name, or by its file's stem."""
+    return [recipe.name, source_name(recipe.source)] if recipe.source else [recipe.name]
+
+
+def check_input_names(options: InputOptions, known: Iterable[str]) -> None:
+    known = list(dict.fromkeys(known))
+    for flag, given in (("--crs", options.crs), ("--xy", options.xy)):
+        for name in sorted(filter(None, given.keys() - known)):
+            raise WealdError(
+                f"{flag} {name}=... names no input. The inputs are called {', '.join(known)}."
+            )
+
+
+def check_raster_names(options: InputOptions, recipes: Sequence[Recipe]) -> None:
+    known = [name for recipe in recipes if recipe.kind == "raster" for name in names_of(recipe)]
+    for flag, given in (("--sampling", options.sampling), ("--nodata-value", options.nodata_value)):
+        for name in given:
+            if name is not None and name not in known:
+                rasters = f"The rasters are called {', '.join(dict.fromkeys(known))}."
+                raise WealdError(
+                    f"{flag} {name}=... names no raster. {rasters if known else 'Leave it out.'}"
+                )
+
+
+def with_raster_options(recipe: Recipe, options: InputOptions) -> Recipe:
+    """Apply `--sampling` and `--nodata-value`, over whatever training settled."""
+    if recipe.kind != "raster":
+        return recipe
+    names = [*names_of(recipe), None]
+    sampling = next((options.sampling[n] for n in names if n in options.sampling), recipe.sampling)
+    recipe = replace(recipe, sampling=sampling)
+    for name in reversed(dict.fromkeys(names)):
+        markers = options.nodata_value.get(name, ())
+        if "none" in markers:
+            recipe = replace(recipe, nodata_values=(), zeros_are_fill=False, trusts_tags=True)
+        numbers = [each for each in markers if not isinstance(each, str) and math.isfinite(each)]
+        recipe = replace(recipe, nodata_values=(*recipe.nodata_values, *numbers))
+    return recipe
+
+
+def recipe_for(request: LayerRequest, options: InputOptions) -> Recipe:
+    is_vector = request.kind != "raster"
+    existing = existing_source if is_vector else existing_raster
+    source, part = existing(request.source) if is_path(request.source) else (None, None)
+    if is_vector and source is not None and part is None:
+        from weald.data.formats.vector import only_layer
+
+        part = only_layer(source)  # Named, it is still found once the file has gained others.
+    recipe = Recipe(
+        kind=request.kind,
+        name=request.name,
+        source=None if source is None else os.fspath(_absolute(source)),
+        part=part,
+        address=str(request.source) if isinstance(request.source, Address) else None,
+        crs=default_crs(options),
+        field=request.name if request.kind == "overlay" else None,
+        encoding=options.encoding if is_vector else None,
+    )
+    xy = named_xy(options, *names_of(recipe)) or options.xy.get(None)
+    force_crs = overruling_crs(options, *names_of(recipe))
+    return replace(recipe, xy=xy if is_vector else None, force_crs=force_crs)
+
+
+def held_in_memory(options: InputOptions) -> dict[str, Any]:
+    return {name: source for _, name, source in _given(options) if not is_path(source)}
+
+
+def narrowed(layer: Layer, wanted: Collection[str]) -> list[Layer]:
+    """The layer, or only its `wanted` bands, so that gaps in the others cost no predictions."""
+    bands = [(place, name) for place, name in enumerate(layer.variables) if name in wanted]
+    if len(bands) == len(layer.variables):
+        return [layer]
+    # Version 1 opened each band apart, and so sampled it in its own precision.
+    groups = [[band] for band in bands] if layer.recipe.version == 1 else filter(None, [bands])
+    return [layer.selected(*zip(*group, strict=True)) for group in groups]
+
+
+def origins_of(layers: Iterable[Layer], whole_paths: bool = True) -> dict[str, str]:
+    """Where each of the layers' variables comes from, in words."""
+    return {
+        name: origin(layer.recipe, band, whole_paths)
+        for layer in layers
+        for name, band in zip(layer.variables, layer.band_numbers, strict=True)
+    }
+
+
+def origin(recipe: Recipe, band: int, whole_path: bool = True) -> str:
+    if recipe.source is not None and not whole_path:
+        recipe = replace(recipe, source=Path(recipe.source).name)
+    kind = "distance to" if recipe.kind == "distance" else recipe.kind
+    where = recipe.location or recipe.address or "a layer in memory"
+    return f"{kind} {where}" + (f", band {band}" if band else "")
+
+
+def _absolute(path: Path) -> Path:
+    """Links stay as the user named them, unless `..` must pass through one."""
+    return path.resolve() if ".." in path.parts else path.absolute()

@@ -1,0 +1,163 @@
+"""One way to get a variable: a layer answers "your values at these places"."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from weald.data.rasters.raster import Band
+from weald.errors import WealdError
+from weald.options.values import SAMPLING
+from weald.variables.geometry.grids import Grid, Tile
+from weald.variables.geometry.locations import Points
+
+if TYPE_CHECKING:
+    from weald.variables.geometry.shapes import Shapes
+
+KINDS = ("raster", "distance", "overlay")
+_LISTS = {"categorical": str, "nodata_values": float}
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "sampling": SAMPLING.words,
+    "zeros_are_fill": (True, False),
+    "trusts_tags": (True, False),
+    "version": (1, 2),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that it takes to open a layer again. A model file keeps one for each layer."""
+
+    kind: str
+    name: str
+    source: str | None = None  # None for data in memory.
+    part: str | None = None
+    address: str | None = None  # Where the user had it fetched from. It is shown, and never opened.
+    crs: str | None = None  # Applies if the source declares none.
+    force_crs: str | None = None  # Overrules what the source declares.
+    field: str | None = None
+    xy: tuple[str, str] | str | None = None
+    encoding: str | None = None
+    categorical: tuple[str, ...] = ()  # Variables' names. The layer's own means all its bands.
+    sampling: str = "nearest"
+    nodata_values: tuple[float, ...] = ()  # Beside those that the raster declares.
+    zeros_are_fill: bool = False  # In an untagged image, where a cell is 0 in every band.
+    trusts_tags: bool = False  # Whether the user has said that no other value is missing.
+    notation: str | None = None  # How an overlay's field writes numbers or dates as text.
+    version: int = 2  # Of the model file whose rules it is read by.
+
+    @classmethod
+    def from_json(cls, entries: Any) -> "Recipe":
+        """The inverse of `dataclasses.asdict`, after JSON has turned the tuples into lists."""
+        is_sound = isinstance(entries, dict) and all(map(_is_valid_entry, entries.items()))
+        if not (is_sound and entries.get("kind") in KINDS and isinstance(entries.get("name"), str)):
+            raise WealdError("A layer's description is damaged.")
+        tuples = {key: tuple(value) for key, value in entries.items() if isinstance(value, list)}
+        return cls(**entries | tuples)
+
+    def variables(self, bands: int) -> tuple[str, ...]:
+        numbered = tuple(f"{self.name}_{band}" for band in range(1, bands + 1))
+        return numbered if bands > 1 else (self.name,)
+
+    @property
+    def location(self) -> str | None:
+        """The source as a user writes it, `PATH` or `PATH::PART`."""
+        return f"{self.source}::{self.part}" if self.source and self.part else self.source
+
+
+def _is_valid_entry(entry: tuple[str, Any]) -> bool:
+    key, value = entry
+    if key in _CHOICES:
+        return value in _CHOICES[key]
+    if isinstance(value, list | tuple):
+        fits = key in _LISTS or (key == "xy" and len(value) == 2)
+        return fits and all(isinstance(item, _LISTS.get(key, str)) for item in value)
+    known = key in Recipe.__dataclass_fields__ and key not in _LISTS
+    return known and isinstance(value, str | None)
+
+
+class Layer(ABC):
+    """A source of variables. Layers can be pickled, and any thread may question them.
+
+    Each method gives one array for each variable, with a value for each place.
+    """
+
+    crs: str | None = None
+    grid: Grid | None = None  # Only a raster has cells of its own.
+    is_lazy = False  # Whether its values are chunks that Dask has yet to compute.
+    holds = "numbers"  # Or "dates", or "text".
+    _is_mask = False
+
+    def __init__(self, recipe: Recipe, bands: int = 1) -> None:
+        self.recipe = recipe
+        self.name = recipe.name
+        self.files: tuple[Path, ...] = (Path(recipe.source).expanduser(),) if recipe.source else ()
+        self.label = recipe.location or recipe.address or f"the layer '{recipe.name}'"
+        self.variables = recipe.variables(bands)
+        self.band_numbers = list(range(1, bands + 1)) if bands > 1 else [0]  # 0 for the only one.
+
+    @property
+    def categorical(self) -> frozenset[str]:
+        named = self.recipe.categorical
+        return frozenset(name for name in self.variables if name in named or self.name in named)
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        """What the source calls each variable, or its date, where it says."""
+        return {}
+
+    @property
+    def class_names(self) -> dict[str, Mapping[int, str]]:
+        """For each variable that the source declares to be codes, their names, if it has any."""
+        return {}
+
+    @property
+    def drops_zeros(self) -> bool:
+        """Whether it is an image in which a cell that is 0 in every band is missing."""
+        return False
+
+    @property
+    def sets_grid(self) -> bool:
+        """Whether it is a raster that feeds a variable, and so has a say in a map's cells."""
+        return self.grid is not None and not self._is_mask
+
+    def as_mask(self) -> Self:
+        """The same layer, where it only tells which places are valid."""
+        changed = copy.copy(self)
+        changed._is_mask = True
+        return changed
+
+    def with_recipe(self, recipe: Recipe) -> Self:
+        """The same open source, under another choice of categories or of the rule for zeros."""
+        changed = copy.copy(self)
+        changed.recipe = recipe
+        return changed
+
+    def selected(self, places: Sequence[int], names: Sequence[str]) -> Self:
+        """Only the variables at these places, under these names."""
+        part = copy.copy(self)
+        part.variables, part.band_numbers = tuple(names), [self.band_numbers[p] for p in places]
+        return part
+
+    def recoded(self, recodings: Mapping[str, Mapping[int, int]]) -> Self:
+        """With other codes for the classes of some variables that have `class_names`."""
+        return self
+
+    @abstractmethod
+    def at_points(self, points: Points, threads: int = 1) -> list[np.ndarray]: ...
+
+    @abstractmethod
+    def over_shapes(self, shapes: "Shapes", threads: int = 1) -> list[np.ndarray]:
+        """Summaries over multi-points, lines or polygons."""
+
+    def on_tile(self, tile: Tile) -> list[Band]:
+        """The same as `at_points` at the cells' centres. Only rasters mark cells as missing."""
+        return [Band(values, None) for values in self.at_points(tile.centres)]
+
+    def covers_any(self, points: Points) -> bool:
+        """Whether the box around `points` meets the area where the layer has values."""
+        return True

@@ -1,0 +1,1 @@
+from tests.engine.conftest import sparse_as_entries  # noqa: F401
