@@ -1,8 +1,9 @@
-import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.needs import lacking
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -13,6 +14,5 @@ def shared_data():
     """The folder of public data sets, which are not part of the project."""
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop(f"the public data sets are not in {folder}")
+        lacking(f"the public data sets are not in {folder}")
     return folder

@@ -9,6 +9,7 @@ from scipy import sparse
 
 import weald
 from tests.engine.naive import fit, full_tree, mixed_forest, table, walk
+from tests.needs import need_package
 from weald.errors import WealdError
 from weald.forest.explanation import expected_value, path_contributions, shap_values
 
@@ -57,7 +58,7 @@ def test_shap_values_equal_the_sum_over_all_coalitions(criterion, n_outputs, is_
 
 @pytest.mark.parametrize("kind", ["RandomForestClassifier", "ExtraTreesRegressor"])
 def test_shap_values_equal_those_of_the_shap_package(kind):
-    shap = pytest.importorskip("shap")
+    shap = need_package("shap")
     x, y = table(1, 300, "gini")
     x = np.hstack([x, np.random.default_rng(0).normal(size=(300, 12)).astype(np.float32)])
     model = getattr(weald, kind)(4, random_state=0).fit(x, y)

@@ -13,9 +13,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
+from tests.needs import need_skl2onnx
 from weald import RandomForestClassifier, RandomForestRegressor, WealdError
 
-skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)  # 1.20 needs scikit-learn 1.9.
+skl2onnx = need_skl2onnx()
 
 
 def run(model, X, **options):

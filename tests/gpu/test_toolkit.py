@@ -1,16 +1,13 @@
 """What needs no GPU: the simulator, the compiler and the refusals. Each has its own process."""
 
-from importlib.util import find_spec
-
 import pytest
 
+from tests.needs import need_numba_cuda
 from tests.processes import finish, start
 
-needs_extra = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs weald[cuda]")
 
-
-@needs_extra
 def test_the_simulator_gives_the_bits_of_the_cpu():
+    need_numba_cuda()
     script = """
         import pytest, sys
         sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "tests/gpu/test_parity.py"]))
@@ -20,9 +17,9 @@ def test_the_simulator_gives_the_bits_of_the_cpu():
     assert not {"skipped", "skipped,"} & set(output)
 
 
-@needs_extra
 def test_each_kernel_compiles_and_only_adds():
     """The arguments' types are those of a real launch, so these are the kernels that would run."""
+    need_numba_cuda()
     script = r"""
         import re
         from types import SimpleNamespace
@@ -100,11 +97,13 @@ REFUSALS = """
     ("setup", "remedy"),
     [
         ("import sys; sys.modules['numba_cuda'] = None", r"pip install 'weald\[cuda\]'"),
-        pytest.param("", "nvidia-smi", marks=needs_extra),
+        ("", "nvidia-smi"),
     ],
     ids=["no extra", "no GPU"],
 )
 def test_a_machine_without_refuses_at_once_and_still_predicts_on_its_cpu(setup, remedy, tmp_path):
+    if not setup:
+        need_numba_cuda()
     hidden = {"CUDA_VISIBLE_DEVICES": "", "NUMBA_ENABLE_CUDASIM": 0}
     finish(start(setup, REFUSALS, arguments=[tmp_path, remedy], **hidden))
     assert [path.name for path in tmp_path.iterdir()] == ["model.weald"]

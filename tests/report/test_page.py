@@ -2,7 +2,6 @@ import html
 import json
 import os
 import re
-import shutil
 import subprocess
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.needs import need_program
 from tests.validation.training_sets import evaluated, numbers, training_set
 from weald.model.diagnostics import Diagnostics
 from weald.report.page import notebook_html, report_html
@@ -30,9 +30,7 @@ PROBE = """<!doctype html><meta charset="utf-8"><pre></pre>
 
 
 def in_chromium(page, folder):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
+    chromium = need_program("chromium", "chromium-browser")
     probe = folder / "probe.html"
     probe.write_text(PROBE.format(report=html.escape(page)), encoding="utf-8")
     flags = [

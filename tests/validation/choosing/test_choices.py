@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import weald
+from tests.needs import need_package
 from weald.validation.choosing import chooser as choosing
 
 
@@ -154,7 +155,7 @@ def test_a_choice_on_few_rows_is_tested_without_a_holdout():
 
 @pytest.mark.parametrize(("signals", "kind"), [(8, "Boosted trees"), (0, "Random forest")])
 def test_best_keeps_the_better_kind(signals, kind):
-    pytest.importorskip("lightgbm")
+    need_package("lightgbm")
     frame, _ = table(600, 8)
     # Boosting is better at a sum. A forest's pure leaves are exact on a step.
     frame["y"] = frame.iloc[:, :signals].sum(axis=1) if signals else np.sign(frame.v0)
@@ -168,7 +169,7 @@ def test_best_keeps_the_better_kind(signals, kind):
 
 
 def test_tuned_boosting_pools_rare_categories_and_gives_the_same_bits_on_any_threads(capfd):
-    pytest.importorskip("lightgbm")
+    need_package("lightgbm")
     frame, rng = table(6_000, 1)
     frame["tag"] = [f"plot {number}" for number in rng.integers(300, size=len(frame))]
     frame["y"] = np.sin(3 * frame.v0) + rng.normal(size=len(frame))
@@ -184,7 +185,7 @@ def test_tuned_boosting_pools_rare_categories_and_gives_the_same_bits_on_any_thr
 
 
 def test_tuned_boosting_keeps_what_was_given():
-    pytest.importorskip("lightgbm")
+    need_package("lightgbm")
     frame, rng = table(200, 2)
     frame["y"] = frame.v0 + rng.normal(size=len(frame))
     given = {"learning_rate": 0.05, "leaf_size": 7, "trees": 1_500, "holdout": 10}

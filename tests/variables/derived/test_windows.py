@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 
 import numpy as np
@@ -8,6 +7,7 @@ import rasterio
 import shapely
 from scipy import ndimage
 
+from tests.needs import need_program
 from tests.variables.derived.runs import derivation_of, measured, on_cells
 from tests.variables.landscapes import NORTH, UTM, WEST, in_cells, north_up, raster_layer
 from weald.variables.layers import Recipe, open_layer
@@ -26,11 +26,9 @@ def naive_horn(path, _):
 
 
 def gdaldem(path, folder):
-    if not shutil.which("gdaldem"):
-        pytest.skip("gdaldem is not installed")
-    found = []
+    program, found = need_program("gdaldem"), []
     for name in ("slope", "aspect"):
-        subprocess.run(["gdaldem", name, "-q", path, folder / f"{name}.tif"], check=True)
+        subprocess.run([program, name, "-q", path, folder / f"{name}.tif"], check=True)
         with rasterio.open(folder / f"{name}.tif") as raster:
             found.append(raster.read(1, masked=True).filled(np.nan))
     return found[0], np.radians(found[1])
