@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from weald.compiling.workers import compile
     from weald.estimators.classifiers import ExtraTreesClassifier, RandomForestClassifier
     from weald.estimators.regressors import ExtraTreesRegressor, RandomForestRegressor
+    from weald.estimators.trusted import trusted_types
     from weald.estimators.tuning import tune
     from weald.validation.splitter import SpatialKFold
 
@@ -32,6 +33,7 @@ _HOMES = {
     "load": "weald.api.loading",
     "sample": "weald.api.assessing",
     "train": "weald.api.training",
+    "trusted_types": "weald.estimators.trusted",
     "tune": "weald.estimators.tuning",
 }
 
@@ -51,6 +53,7 @@ __all__ = [
     "plots",
     "sample",
     "train",
+    "trusted_types",
     "tune",
 ]
 

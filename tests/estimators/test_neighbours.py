@@ -11,8 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import is_classifier
 
+from tests.estimators.conftest import CLASSIFIERS, REGRESSORS
 from tests.estimators.test_docs import DOCS
-from weald import RandomForestClassifier, RandomForestRegressor
+from tests.needs import need_package, need_skl2onnx
+from weald import RandomForestClassifier, RandomForestRegressor, trusted_types
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -57,24 +59,38 @@ def test_shaps_plots_take_text_and_blanks(fields, plot):
 
 @pytest.mark.parametrize("tool", ["shap", "skl2onnx", "skops", "mlflow"])
 def test_the_examples(tool, tmp_path, monkeypatch):
-    """Each runs after the page's first block. MLflow is too large to be among the test tools."""
+    """Each runs after the page's first block."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/runs.db")
-    pytest.importorskip(tool, exc_type=ImportError)
+    monkeypatch.setenv("MLFLOW_MODEL_CATALOG_URI", "")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
+    need_skl2onnx() if tool == "skl2onnx" else need_package(tool)
     text = (DOCS / "other-tools.md").read_text(encoding="utf-8")
     first, *others = re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
-    shared = [block for block in others if block.startswith("trusted")]
     (own,) = [block for block in others if f"import {tool}" in block]
-    exec("\n".join([first, *shared, own]), {})
+    exec("\n".join([first, own]), {})
     plt.close("all")
 
 
-def test_skops_needs_no_other_types_than_those_listed(kind, fields):
-    text = (DOCS / "other-tools.md").read_text(encoding="utf-8")
+def with_every_part(kind, fields):
+    """A forest that keeps all it can, and has been used, so that its caches are full."""
     table, y = fields[0], fields[1] // 4
     forest = kind(20, bootstrap=True, oob_score=True, quantiles=not is_classifier(kind()))
-    forest.fit(table, y, groups=np.arange(400) // 2)[0].tree_  # noqa: B018
-    copy = skops.io.loads(skops.io.dumps(forest), trusted=re.findall(r'"(weald\.[\w.]+)"', text))
+    forest.fit(table, y, sample_weight=1 + np.arange(400) % 3, groups=np.arange(400) // 2)
+    forest[0].tree_, forest.predict(table)
+    if forest.quantiles:
+        forest.predict_interval(table)
+    return forest
+
+
+def test_skops_loads_a_forest_with_the_trusted_types(kind, fields):
+    forest, rows = with_every_part(kind, fields), fields[0][:9]
+    copy = skops.io.loads(skops.io.dumps(forest), trusted=trusted_types())
     assert copy.oob_table().equals(forest.oob_table())
-    assert_array_equal(copy.shap_values(table[:9]), forest.shap_values(table[:9]))
+    assert_array_equal(copy.shap_values(rows), forest.shap_values(rows))
+
+
+def test_the_trusted_types_are_just_those_that_skops_asks_for(fields):
+    files = (skops.io.dumps(with_every_part(kind, fields)) for kind in CLASSIFIERS + REGRESSORS)
+    asked = {name for file in files for name in skops.io.get_untrusted_types(data=file)}
+    assert trusted_types() == sorted(asked)

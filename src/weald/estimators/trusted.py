@@ -1,0 +1,29 @@
+"""The classes that a fitted estimator is made of, for tools that load only those named."""
+
+from weald.engine.bags import Sampler
+from weald.engine.prediction.ensemble import Ensemble
+from weald.engine.prediction.leaf_rows import LeafRows
+from weald.engine.trees import Layout, Tree
+from weald.estimators.classifiers import ExtraTreesClassifier, RandomForestClassifier
+from weald.estimators.regressors import ExtraTreesRegressor, RandomForestRegressor
+from weald.forest.forest import Forest, Responses
+from weald.forest.out_of_bag import OutOfBag
+from weald.options.table import Settings
+from weald.schema.encoding import Schema
+
+
+def trusted_types() -> list[str]:
+    """The types that skops must trust to load any of weald's four estimators.
+
+    Returns
+    -------
+    list of str
+        Full class names, for skops' `trusted` or MLflow's `skops_trusted_types`.
+
+    Examples
+    --------
+    >>> forest = skops.io.load("forest.skops", trusted=weald.trusted_types())  # doctest: +SKIP
+    """
+    kinds = ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
+    parts = Ensemble, Forest, Layout, LeafRows, OutOfBag, Responses, Sampler, Schema, Settings, Tree
+    return sorted(f"{each.__module__}.{each.__name__}" for each in (*kinds, *parts))
