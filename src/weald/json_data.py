@@ -1,4 +1,4 @@
-"""Making results fit for JSON, and checking stored JSON against its declared types."""
+"""Make results fit for JSON, and check stored JSON against its declared types."""
 
 import json
 import math

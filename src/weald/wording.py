@@ -12,7 +12,7 @@ _FLOAT32_SLACK = np.timedelta64(5, "m")  # Rounding can move a midnight back by 
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    """At least `digits` significant digits, with an exponent only for extreme sizes."""
+    """A number as text, to at least `digits` significant digits. Extreme sizes get an exponent."""
     if value is None:
         return UNDEFINED
     if value and not 1e-4 <= abs(value) < 1e12:
@@ -23,7 +23,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def brief(value: float | None, digits: int = 4) -> str:
-    """As `number`, but in millions or billions where the digits would not be read."""
+    """A number as text, in millions or billions where its digits would not be read."""
     if value is None or not 1e7 <= abs(value) < 1e12:
         return number(value, digits)
     size, word = (1e9, "billion") if abs(value) >= 1e9 else (1e6, "million")
@@ -59,7 +59,7 @@ def fixed(value: float | None, decimals: int = 3) -> str:
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
-    """Rounding never turns "nearly all" into all, or "a few" into none."""
+    """A share as a percentage. Rounding never turns "nearly all" into all, or "a few" into none."""
     if share is None:
         return UNDEFINED
     least = 10.0 ** -(decimals + 2)
@@ -71,7 +71,7 @@ def percent(share: float | None, decimals: int = 1) -> str:
 
 
 def with_margin(value: float | None, margin: float | None, is_share: bool = True) -> str:
-    """A figure and half its interval. An amount has as many decimals as two digits of that need."""
+    """A figure ± half its interval. An amount has the decimals that give its margin two digits."""
     if value is None or margin is None:
         return UNDEFINED
     if is_share:
@@ -91,7 +91,7 @@ def distance(value: float, unit: str | None) -> str:
 
 
 def duration(value: float, is_date: bool) -> str:
-    """Seconds, in the largest unit that there are two of. Other times have no known unit."""
+    """Seconds as text, in the largest unit that there are two of. Only dates have a known unit."""
     if not is_date:
         return number(value, 2)
     unit = next((name for name, size in _SECONDS.items() if value >= 2 * size), "seconds")

@@ -49,12 +49,12 @@ def assess_map(
 
 
 def _share(pattern: re.Pattern[str], labels: np.ndarray) -> float:
-    """Of the different labels."""
+    """The share of the different labels, blanks aside, that match the pattern."""
     return float(np.mean([bool(pattern.fullmatch(label)) for label in set(labels) - {""}]))
 
 
 def _are_amounts(classes: list[MappedClass], codes: np.ndarray, labels: np.ndarray) -> bool:
-    """Of many whole numbers, codes often equal the reference's, and amounts seldom."""
+    """Whether many whole numbers are amounts, which unlike codes seldom equal the reference's."""
     known = ~np.isnan(codes) & (labels != "")
     if len(classes) <= _SURELY_CLASSES or not known.any():
         return False
@@ -69,7 +69,7 @@ def _are_amounts(classes: list[MappedClass], codes: np.ndarray, labels: np.ndarr
 def _census_and_codes(
     layer: RasterLayer, reference: Reference, threads: int
 ) -> tuple[list[MappedClass], np.ndarray]:
-    """The codes under the points, or NaN, are picked up while the cells are counted."""
+    """The map's classes, and the code under each point or NaN, from one reading of the map."""
     positions = layer.grid.positions(reference.points)
     inside = np.flatnonzero(layer.grid.holds(*positions))
     inside = inside[np.argsort(positions[0][inside])]
@@ -91,7 +91,7 @@ def _census_and_codes(
 def _account(
     layer: RasterLayer, reference: Reference, values: np.ndarray, blank: np.ndarray
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    """The points that can be used, and the facts that every assessment states."""
+    """A mask of the points that can be used, and the facts that every assessment states."""
     x, _ = reference.points.coordinates(reference.points.crs)
     inside = layer.grid.holds(*layer.grid.positions(reference.points))
     fates = np.select([np.isnan(x), ~inside, np.isnan(values), blank], [1, 2, 3, 4])
@@ -116,7 +116,7 @@ def _account(
 def _assess_numbers(
     layer: RasterLayer, reference: Reference, threads: int, values: np.ndarray | None = None
 ) -> NumberAssessment:
-    """Given `values` are whole numbers that were judged to be amounts."""
+    """Score a map of numbers. Any `values` are whole ones at the points, judged to be amounts."""
     is_guess = values is not None
     if values is None:
         values = layer.at_points(reference.points, threads)[0].astype(float)

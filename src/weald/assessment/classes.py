@@ -29,7 +29,7 @@ def estimate_classes(
     used: np.ndarray,
     facts: dict[str, Any],
 ) -> ClassAssessment:
-    """`codes` holds the map's value at each point."""
+    """Estimate a class map's accuracy and areas. `codes` holds the map's value at each point."""
     legend, labels = Legend(census, legend_of(layer)), reference.labels(reference.target)[used]
     matches = legend.match(labels)
     classes = _all_classes(layer, reference, census, legend, matches)
@@ -84,7 +84,7 @@ def _all_classes(
     legend: Legend,
     matches: dict[str, str],
 ) -> list[MappedClass]:
-    """The map's, and with no cells those that only the labels have."""
+    """The map's classes and, with no cells, those that only the labels have."""
     remedy = "If the map holds amounts, give --task regression."
     by_name = {each.name: each for each in census}
     if not legend.codes.keys() & matches.values():
@@ -101,7 +101,7 @@ def _all_classes(
 def _refuse_other_numbering(
     counts: np.ndarray, coded: dict[str, str], reference: Reference, layer: RasterLayer
 ) -> None:
-    """weald numbers a map's classes by name, and seldom as the user's own table does."""
+    """Refuse labels that seem numbered otherwise than the map, whose codes weald gives by name."""
     from scipy.optimize import linear_sum_assignment
 
     right, best = counts.trace(), counts[linear_sum_assignment(counts, maximize=True)].sum()

@@ -61,7 +61,7 @@ class Reservoir:
         return cells[held[np.argsort(keys[held])[:count]]]
 
     def _trim(self) -> None:
-        """What is kept ends up in order of code."""
+        """Merge the parts into one, in order of code, with only each code's lowest keys."""
         keys, codes, cells = map(np.concatenate, zip(*self._parts, strict=True))
         groups = grouped(codes, np.zeros_like(codes))
         for place, group in enumerate(groups):

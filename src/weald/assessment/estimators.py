@@ -19,7 +19,7 @@ _WORTH_ADDING = 0.1  # Of the points that those strata have.
 
 
 class Estimate(NamedTuple):
-    """A figure, or one for each class. NaN is undefined."""
+    """A figure and its margin, or one of each for every class. NaN is undefined."""
 
     value: np.ndarray
     margin: np.ndarray
@@ -27,16 +27,16 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class StratifiedSample:
-    """The tables have a row for each stratum and a column for each class."""
+    """A sample's counts of points, in tables with a row for each stratum and a column per class."""
 
     weights: np.ndarray
     """Each stratum's share of the map."""
     is_whole: np.ndarray
-    """The strata of one cell, which one point measures exactly."""
+    """Whether each stratum is a single cell, which one point measures exactly."""
     mapped: np.ndarray
     observed: np.ndarray
     right: np.ndarray
-    """The points that are mapped as the class, that are it, and that are both."""
+    """Counts of the points that are `mapped` as the class, `observed` to be it, and both."""
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -44,12 +44,12 @@ class StratifiedSample:
 
     @cached_property
     def is_usable(self) -> np.ndarray:
-        """A variance takes two points. Strata with fewer are left out of every estimate."""
+        """Whether each stratum has the two points that a variance takes. Others are left out."""
         return self.points >= np.where(self.is_whole, 1, 2)
 
     @property
     def left_out(self) -> float:
-        """Their share of the map. It could hold anything, so it widens the margins in full."""
+        """The unusable strata's share of the map. It may hold anything, so margins widen by it."""
         return float(self.weights[~self.is_usable].sum())
 
     @cached_property
@@ -77,7 +77,7 @@ class StratifiedSample:
         return Estimate(value, margin)
 
     def points_needed(self, index: int, own: np.ndarray) -> np.ndarray:
-        """By stratum, the further points that a rare class's interval needs to be trusted.
+        """The further points in each stratum that a rare class's interval needs to be trusted.
 
         Its variance rests on the few points that found it outside its `own` strata, and is too
         small whenever they are fewer than their due. That ceases to matter once any one point

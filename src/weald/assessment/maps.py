@@ -15,7 +15,7 @@ _USUAL_MARKERS = (255, 65535, -9999, -32768)
 
 
 def open_map(source: Any, options: InputOptions, *other_inputs: str) -> RasterLayer:
-    """`--crs` and `--nodata-value` call a map by its file's stem, or "map" if it has no file."""
+    """Open a one-band map. `--crs` and `--nodata-value` call it by its file's stem, or `map`."""
     if "PREDICTED" in getattr(source, "data_vars", ()):  # As `predict_raster` gives with extras.
         source = source["PREDICTED"]
     is_named = is_path(source)
@@ -48,7 +48,7 @@ def refuse_empty(layer: RasterLayer, classes: Sequence[MappedClass]) -> None:
 
 
 def map_doubts(layer: RasterLayer, classes: Sequence[MappedClass]) -> Iterator[str]:
-    """What would make the areas wrong, or leaves them unknown."""
+    """Warnings of what would make the map's areas wrong, or leaves them unknown."""
     if classes[0].hectares is None:
         cause = "has a CRS that puts it nowhere on Earth" if layer.crs else "has no CRS"
         remedy = f"--crs {layer.name}=CRS" if layer.crs else "--crs"

@@ -38,7 +38,7 @@ class Reference:
     origin: Origin
     target: str
     rows: np.ndarray
-    """For each point, its row. A multi-point has several, and a row without a place has one."""
+    """Each point's row. A multi-point's row has several points, and one without a place has one."""
     points: Points
 
     def labels(self, column: str) -> np.ndarray:
@@ -89,7 +89,7 @@ def read_reference(
 
 
 def _are_centres(places: np.ndarray, grid: Grid) -> bool:
-    """A sample that was saved as a table has lost its CRS, but this shows that it is the grid's."""
+    """Whether most places are cell centres, which shows that a sample lost this grid's CRS."""
     positions = np.array(grid.locate(*places.T))
     is_central = (np.abs(positions % 1 - 0.5) < 0.01).all(axis=0) & grid.holds(*positions)
     return bool(2 * np.count_nonzero(is_central) > len(places))
@@ -124,7 +124,7 @@ class Legend:
         return found
 
     def read_as_codes(self, matches: Mapping[str, str]) -> dict[str, str]:
-        """Those of the `matches` that rest on the code of a class with a name."""
+        """The `matches` in which a label was read as the code of a class that has a name."""
         return {
             label: matches[label]
             for label in sorted(matches, key=label_order)
@@ -132,7 +132,7 @@ class Legend:
         }
 
     def order(self, name: str) -> tuple[bool, int, str]:
-        """By code. Labels that have none come last."""
+        """A key that sorts classes by code. Labels that have none come last."""
         code = self.code_of(name)
         return code is None, code or 0, name
 
@@ -141,5 +141,5 @@ class Legend:
 
 
 def _key(label: str) -> str:
-    """NetCDF files write the spaces in a class's name as underscores."""
+    """A label's form for loose matching. NetCDF files write a name's spaces as underscores."""
     return name_key(label.replace("_", " "))

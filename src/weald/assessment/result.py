@@ -34,7 +34,7 @@ class ClassEstimate(_OfClass):
 
 
 class PointCounts(TypedDict):
-    """What became of the reference points. The others add up to the total."""
+    """The number of reference points, by what became of them. The others add up to `total`."""
 
     total: int
     used: int
@@ -46,7 +46,7 @@ class PointCounts(TypedDict):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Assessment:
-    """A map against its reference points, as JSON data. A margin is half a 95% interval."""
+    """A map's scores against reference points, as JSON data. A margin is half a 95% interval."""
 
     task: str
     map: str
@@ -78,9 +78,9 @@ class ClassAssessment(Assessment):
     accuracy_margin: float
     classes: list[ClassEstimate]
     error_matrix: list[list[int]]
-    """Points: a row for each mapped class, and a column for each class of the reference."""
+    """Counts of points, with a row for each mapped class and a column for each true class."""
     error_matrix_shares: list[list[Figure]]
-    """The same, as estimated shares of the map's area."""
+    """The error matrix as estimated shares of the map's area."""
 
     def tables(self) -> "dict[str, DataFrame]":
         names = [record["class"] for record in self.classes]
@@ -106,7 +106,7 @@ class NumberAssessment(Assessment):
     bias: Figure
     """The mean of the map minus the reference."""
     score: Score
-    """Those figures with their `bounds`, and the line of the map on the reference."""
+    """R², RMSE, MAE and bias with their `bounds`, and the line of the map on the reference."""
     calibration: list[CalibrationBin]
 
     def tables(self) -> "dict[str, DataFrame]":

@@ -26,14 +26,14 @@ _SURELY_CLASSES, _SURELY_NUMBERS = 50, 256  # Different whole values in a map wi
 @dataclass(frozen=True, eq=False)
 class Sample:
     points: Any
-    """A GeoDataFrame."""
+    """The points, as a GeoDataFrame."""
     classes: list[MappedClass]
-    """Empty for a map of numbers, which has no strata."""
+    """The classes that were the strata. A map of numbers has none."""
     counts: list[int]
     cautions: list[str]
 
     def expected(self) -> tuple[Estimate, Estimate, Estimate]:
-        """Accuracy, user's accuracies and shares, were every class right as often as assumed.
+        """The accuracy, user's accuracies and shares, were each class right as often as assumed.
 
         A class's errors are taken to go to the others by their areas.
         """
@@ -66,7 +66,7 @@ def draw_sample(layer: RasterLayer, options: SampleOptions, threads: int) -> Sam
 def _survey(
     layer: RasterLayer, options: SampleOptions, threads: int
 ) -> tuple[Reservoir, list[MappedClass], bool]:
-    """Also returns whether the map holds classes. A map of numbers is one stratum."""
+    """Draw cells, take the census, and tell if the map has classes. Numbers are one stratum."""
 
     def survey(is_stratified: bool) -> tuple[Reservoir, list[MappedClass], bool]:
         reservoir = Reservoir(options.size, options.seed, layer.grid.width)
@@ -95,7 +95,7 @@ def _survey(
 
 
 def _allocate(classes: Sequence[MappedClass], options: SampleOptions) -> list[int]:
-    """A total is shared by area, above a floor that takes at most half of it."""
+    """Each class's number of points. A total is shared by area, above floors of at most half."""
     cells = np.array([each.cells for each in classes])
     if options.per_class:
         counts = np.minimum(cells, options.per_class)
@@ -123,7 +123,7 @@ def _allocate(classes: Sequence[MappedClass], options: SampleOptions) -> list[in
 def _points(
     layer: RasterLayer, drawn: list[np.ndarray], classes: list[MappedClass], seed: int
 ) -> Any:
-    """In random order, so that the first rows are a random sample too."""
+    """The drawn cells as a GeoDataFrame, shuffled so that its first rows are a sample too."""
     import geopandas
 
     strata = np.repeat(np.arange(len(drawn)), list(map(len, drawn)))

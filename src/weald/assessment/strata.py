@@ -17,15 +17,15 @@ _SAME_AREA = 0.99
 class Strata(NamedTuple):
     names: list[str]
     weights: np.ndarray
-    """Each one's share of the map."""
+    """Each stratum's share of the map."""
     is_whole: np.ndarray
-    """Those of one cell."""
+    """Whether each stratum is a single cell."""
     of_points: np.ndarray
-    """The place of each used point's stratum."""
+    """Each used point's stratum, as a place in `names`."""
     are_own: bool = True
-    """Whether they are this map's classes."""
+    """Whether the strata are this map's classes."""
     misplaced: int = 0
-    """The points that were drawn in another stratum, whose weight is not known."""
+    """The number of points that were drawn in another stratum, whose weight is not known."""
 
 
 def find_strata(
@@ -36,7 +36,7 @@ def find_strata(
     used: np.ndarray,
     on_map: np.ndarray,
 ) -> Strata:
-    """`mapped` has each used point's place among `classes`. The last two flag all the points."""
+    """Find the points' strata. `mapped` has each used point's class; the masks cover all points."""
     names = [each.name for each in classes]
     shares, cells = np.array([(each.share, each.cells) for each in classes]).T
     own = Strata(names, shares, cells == 1, mapped)
@@ -56,7 +56,7 @@ def find_strata(
 
 
 def _as_drawn(drawn: np.ndarray, sizes: np.ndarray, on_map: np.ndarray) -> Strata | None:
-    """None unless each stratum's points agree on its size, which is a share of this map's."""
+    """The sampled map's strata, or None if one's points differ on its size, a share of this map."""
     names, first, strata = np.unique(drawn, return_index=True, return_inverse=True)
     if not ((sizes > 0).all() and np.allclose(sizes, sizes[first][strata], rtol=1e-3, atol=0)):
         return None

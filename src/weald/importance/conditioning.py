@@ -18,7 +18,7 @@ _ROWS_PER_CELL = 4
 
 
 def associated_columns(matrix: Any, schema: Schema) -> np.ndarray:
-    """Which pairs of variables are associated, by the phi coefficient of their binned values.
+    """A mask of the associated pairs of variables, by the phi coefficient of their binned values.
 
     It is near the correlation for two normal variables, and also serves categories and curves.
     """
@@ -50,7 +50,7 @@ def associated_columns(matrix: Any, schema: Schema) -> np.ndarray:
 
 
 def _bin_numbers(values: np.ndarray, n_levels: int) -> np.ndarray:
-    """Bins of about equal size. The commonest categories get one each, and the rest share one."""
+    """Bin values about evenly. The commonest categories get a bin each, and the rest share one."""
     _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
     if n_levels:
         return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), 2 * _BINS)[numbers]
@@ -80,7 +80,7 @@ class TreeGrid:
         return donors
 
     def donors_by_variable(self, orders: np.ndarray) -> np.ndarray:
-        """`(variables, repeats, rows)`, filled in for those that the tree splits on."""
+        """The donors for each variable that the tree splits on, as `(variables, repeats, rows)`."""
         donors = np.zeros((self._values.shape[1], *orders.shape), np.int64)
         for variable in np.unique(self._nodes.columns):
             donors[variable] = self.donors(np.array([variable]), orders)

@@ -17,7 +17,7 @@ class _Values(Moves):
 
 
 def value_tally(changes_out: np.ndarray) -> Moves:
-    """The change in the sum of the trees' values, as `(columns, repeats, rows, values)`."""
+    """A tally of the change in the trees' summed values, as `(columns, repeats, rows, values)`."""
     _, n_repeats, n_rows, _ = changes_out.shape
     return _Values.allocate(
         BATCH, add=_add_values, n_repeats=n_repeats, n_rows=n_rows, changes=changes_out
@@ -42,7 +42,7 @@ class _Losses(Moves):
 
 
 def loss_tally(truths: np.ndarray, rises_out: np.ndarray) -> Moves:
-    """The rise in the trees' mistakes or squared errors, as `(columns, repeats)`."""
+    """A tally of the rise in the trees' mistakes or squared errors, as `(columns, repeats)`."""
     sizes = {"n_repeats": rises_out.shape[1], "n_outputs": truths.shape[1]}
     return _Losses.allocate(BATCH, add=_add_losses, truths=truths, rises=rises_out, **sizes)
 
@@ -73,7 +73,7 @@ def square_tally(
     rises_out: np.ndarray,
     totals_out: np.ndarray,
 ) -> Moves:
-    """The weighted rise in squared error, as `(columns, blocks of rows)` and as its totals.
+    """A tally of the weighted rise in squared error, as `(columns, blocks of rows)` and totals.
 
     `truths` has a column for each of a leaf's values, so that classes get their Brier score.
     """

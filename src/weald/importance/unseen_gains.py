@@ -1,4 +1,4 @@
-"""Whether each split of a tree also parts rows that the tree has not seen.
+"""The gain of each split of a tree, measured on rows that the tree has not seen.
 
 A split's unseen gain is the step between its children's values, times the sum of products of the
 rows' sides and targets, each taken about its mean among the unseen rows of that node. Where side

@@ -23,13 +23,13 @@ _FAR = 1e15  # Its squares and their sums are still finite in float32.
 
 @dataclass(frozen=True, eq=False)
 class _Space:
-    """Places rows so that the distance between them is the method's."""
+    """The scaling of the variables that makes the distance between two rows the method's."""
 
     columns: np.ndarray
     centres: np.ndarray
     scales: np.ndarray
     costs: tuple[np.ndarray | None, ...]
-    """For a category, the square of the step in each one-hot column; a blank's comes first."""
+    """Each category's squared step in its one-hot column, a blank's first. A number has None."""
 
     def place(self, matrix: np.ndarray) -> np.ndarray:
         points = np.empty((len(matrix), len(self.columns)), dtype=np.float32)
@@ -88,7 +88,7 @@ class Applicability:
     def from_arrays(
         cls, arrays: Mapping[str, np.ndarray], schema: Schema
     ) -> "Applicability | None":
-        """Undo `to_arrays`, trusting nothing. None where `arrays` holds no applicability."""
+        """Read and check what `to_arrays` gave, or return None if `arrays` holds none of it."""
         if not any(name.startswith(_PREFIX) for name in arrays):
             return None
         own = {name.removeprefix(_PREFIX): array for name, array in arrays.items()}
@@ -133,7 +133,7 @@ class Applicability:
 
 
 def _from_caps(arrays: Mapping[str, np.ndarray], sizes: np.ndarray) -> dict[str, np.ndarray]:
-    """Version 1 gave any mismatch one cost, its cap, and scaled the categories' numbers."""
+    """Convert version 1's arrays, which had one cost (a cap) per variable and scaled categories."""
     is_category, scales = sizes > 0, arrays["scales"]
     with np.errstate(all="ignore"):  # What is damaged is refused later.
         points = np.where(is_category, np.rint(arrays["points"] / scales), arrays["points"])
@@ -149,7 +149,7 @@ def fit_applicability(
     seed: int = 0,
     threads: int = 1,
 ) -> Applicability:
-    """Fit to the training rows. `folds` are those of the validation; negative ones are untested."""
+    """Fit the area to training rows, by the validation's `folds`. Negative folds are untested."""
     rng = np.random.default_rng(seed)
     space = _weighted_space(matrix, schema, importance)
     points = space.with_costs(space.place(matrix))
@@ -189,7 +189,7 @@ def _weighted_space(matrix: np.ndarray, schema: Schema, importance: np.ndarray) 
 
 
 def _one_hot_costs(places: np.ndarray, n_categories: int, weight: float) -> np.ndarray:
-    """A standardised one-hot column steps by one over its deviation. A constant one costs 0."""
+    """Each one-hot column's squared step: its weight over its deviation, or 0 if it is constant."""
     codes, total = np.nan_to_num(places + 1).astype(np.intp), float(len(places))
     counts = np.bincount(codes, minlength=1 + n_categories)
     variances = counts * (total - counts) / (total * max(1, total - 1))
@@ -197,7 +197,7 @@ def _one_hot_costs(places: np.ndarray, n_categories: int, weight: float) -> np.n
 
 
 def _mean_distance(points: Points, rng: np.random.Generator) -> float:
-    """Over all pairs of rows where they are few, else over a sample of pairs."""
+    """The mean distance between two rows: of all pairs if they are few, else of a sample."""
     count = len(points.values)
     if count * (count - 1) // 2 <= _PAIRS:
         first, second = np.triu_indices(count, 1)

@@ -1,4 +1,4 @@
-"""Which variables are coordinates. Their extremes are those of single places."""
+"""Find the variables that are coordinates, whose extremes are those of single places."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _ROWS_COMPARED = 200
 def coordinate_variables(
     names: Sequence[str], matrix: np.ndarray, locations: np.ndarray | None
 ) -> set[str]:
-    """A pair that is named as coordinates are, and any that copies the rows' x or y."""
+    """The variables that copy the rows' x or y, and any two or more named as coordinates are."""
     named = set(filter(COORDINATE_NAME.fullmatch, names))
     found = named if len(named) > 1 else set()
     if locations is None:

@@ -26,7 +26,7 @@ class Points(NamedTuple):
 
 
 class RowIndex(NamedTuple):
-    """A complete binary tree. Node 1 is the root, and node n has the children 2n and 2n + 1."""
+    """A complete binary search tree of rows. The root is 1, and n has children 2n and 2n + 1."""
 
     lows: np.ndarray  # (nodes, columns): the box around a node's rows.
     highs: np.ndarray
@@ -37,7 +37,7 @@ class RowIndex(NamedTuple):
 
 
 def index_rows(points: Points) -> RowIndex:
-    """Halve each node along the column in which it varies most."""
+    """Build the search tree, by halving each node along the column in which it varies most."""
     count, is_category = len(points.values), points.cost_places >= 0
     depth = ((count - 1) // _LEAF).bit_length()
     slots = -(-count // (8 << depth)) * 8

@@ -17,7 +17,7 @@ _COARSE_STEPS = 24
 def training_ranges(
     matrix: np.ndarray, schema: Schema, trained: np.ndarray, locations: np.ndarray | None = None
 ) -> list[Range]:
-    """A record for each numeric variable. Rows outside the mask `trained` were held out."""
+    """Each numeric variable's range in all rows, in those that `trained` marks and in the rest."""
     records, coordinates = [], coordinate_variables(schema.names, matrix, locations)
     for column, name in enumerate(schema.names):
         if schema.categories[column] is not None:
@@ -47,7 +47,7 @@ def training_ranges(
 
 
 def measure_ranges(ranges: list[Range], matrix: np.ndarray) -> SeenRanges:
-    """Measure encoded prediction rows against the records of `training_ranges`."""
+    """Each variable's extremes in the encoded rows, and how many lie outside its trained range."""
     spans = np.empty((len(ranges), 2))
     outside = np.zeros(len(ranges), dtype=np.int64)
     for index, record in enumerate(ranges):
@@ -91,7 +91,7 @@ def _span(values: np.ndarray) -> Span:
 
 
 def _coarse(span: Span, whole: Span) -> Span:
-    """Rounded outward, since a coordinate's extreme is that of one place."""
+    """The span rounded outward, since a coordinate's extreme would give away one place."""
     if not whole[1] > whole[0]:
         return span
     step = round_step((whole[1] - whole[0]) / _COARSE_STEPS)

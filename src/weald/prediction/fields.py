@@ -35,7 +35,7 @@ def field_columns(schema: Schema, fields: Mapping[str, str], batch: Features) ->
 
 
 def constant_columns(model: TrainedModel, constants: Mapping[str, Any]) -> dict[str, pd.Series]:
-    """Each value as a column of one row. A raster's class may be given by its name."""
+    """Each `--set` value as a column of one row. A raster's class may be given by its name."""
     ours, theirs = model.forest.schema, model.formulas.schema
     return {
         name: _constant(model, ours if name in ours.columns else theirs, name, value)
@@ -44,7 +44,7 @@ def constant_columns(model: TrainedModel, constants: Mapping[str, Any]) -> dict[
 
 
 def constant_operands(model: TrainedModel, constants: Mapping[str, Any]) -> dict[str, float]:
-    """Those that the expressions can use, as they do."""
+    """The `--set` values that the model's expressions can use, as the floats that they work on."""
     schema = model.formulas.schema
     return {
         name: float(as_floats(_constant(model, schema, name, value))[0])

@@ -15,7 +15,7 @@ _DATE = re.compile(r"\d{4}-?\d\d")
 def with_trained_bands(
     layer: Layer, variables: Sequence[str], described: Mapping[str, str]
 ) -> Layer:
-    """The layer as `variables`, which had these descriptions in training."""
+    """The layer with its bands as `variables`, matched by their descriptions in training."""
     trained = [described.get(name, "") for name in variables]
     own = layer.descriptions
     given = [own.get(name, "") for name in layer.variables]
@@ -53,7 +53,7 @@ def with_trained_bands(
 
 
 def with_trained_codes(layer: Layer, class_names: Mapping[str, Mapping[int, str]]) -> Layer:
-    """Where both rasters name their classes, a class takes the code that it had in training."""
+    """The layer with each class under its code in training, if both rasters name their classes."""
     recodings, own = {}, layer.class_names
     for name in sorted(layer.categorical.intersection(class_names, own)):
         trained, given = class_names[name], own[name]

@@ -1,4 +1,4 @@
-"""An assessment, in a terminal."""
+"""Print an assessment's tables and findings in a terminal."""
 
 from rich.console import Console
 

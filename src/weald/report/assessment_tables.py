@@ -60,7 +60,7 @@ def _by_class(
     cells: list[list[str]],
     note: str,
 ) -> Table | None:
-    """Of very many classes, the largest."""
+    """A table of the classes' mapped sizes, then `cells`. Of very many it shows the largest."""
     if not classes:
         return None
     shown = sorted(sorted(range(len(classes)), key=lambda i: -classes[i].share)[:MOST_CLASSES])
@@ -124,7 +124,7 @@ def error_cells(matrix: Sequence[Sequence[float | None]]) -> list[list[tuple[flo
 
 
 def area_bars(found: "ClassAssessment") -> list[dict[str, float]]:
-    """In percent of the longest: each class's mapped share, its estimate and its interval."""
+    """Bars for each class's mapped share, estimate and interval, in percent of the longest."""
     bars = []
     for each in found.classes[:MOST_CLASSES]:
         share, margin = each["share"] or 0, each["share_margin"] or 0

@@ -52,7 +52,7 @@ def write_quick_look(
 
 
 def paint(cells: np.ma.MaskedArray, colours: np.ndarray, size: tuple[int, int]) -> Image.Image:
-    """`colours` has one for each cell with a value."""
+    """The cells as an image of this size. `colours` has one for each cell with a value."""
     pixels = np.full((*cells.shape, 3), _NO_DATA, dtype=np.uint8)
     pixels[~np.ma.getmaskarray(cells)] = colours
     return Image.fromarray(pixels).resize(size, Image.Resampling.NEAREST)
@@ -77,7 +77,7 @@ def write_picture(
 def read_reduced(
     path: str | os.PathLike[str], bands: Sequence[int] | None = (1,), side: int = SIDE
 ) -> tuple[np.ma.MaskedArray, tuple[int, int], str]:
-    """The bands, north up and no more than fit the picture; the size to draw them; a caption."""
+    """Read the bands north up, reduced to fit the picture. Also gives its size and a caption."""
     with rasterio.open(Path(path).absolute()) as source:
         across, down = source.res
         extent = np.array([source.width * across, source.height * down])
@@ -129,7 +129,7 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray, stops: str = _VIRIDIS) -> "Scale":
-        """It spans the central 98% of the cells, so that a few extremes do not flatten it."""
+        """A scale for the central 98% of the values, so that a few extremes do not flatten it."""
         if not len(values):
             return cls(0, 1, ["No predictions"])
         low, high = np.quantile(values[:: max(1, len(values) // 100_000)], [0.01, 0.99])

@@ -1,4 +1,4 @@
-"""Whether neighbouring places have like errors: Moran's I."""
+"""Moran's I, which measures whether neighbouring places have like errors."""
 
 import numpy as np
 from scipy import sparse
@@ -13,9 +13,9 @@ NEIGHBOURS = 8
 def morans_i(
     positions: np.ndarray, places: np.ndarray, errors: np.ndarray, threads: int = 1
 ) -> Autocorrelation | None:
-    """Of each place's mean error, against that of its nearest places, which weigh the same.
+    """Moran's I of each place's mean error, against its nearest places, which weigh the same.
 
-    `places` numbers each row's place. None where they are too few, or all errors are equal.
+    `places` numbers each row's place. Returns None if they are too few, or all errors are equal.
     """
     _, first, places = np.unique(places, return_index=True, return_inverse=True)
     means, count = np.bincount(places, errors) / np.bincount(places), len(first)

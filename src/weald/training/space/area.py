@@ -70,7 +70,7 @@ def sample_area(
 def _sample_cells(
     grid: Grid, narrowed: Callable[[Tile], Tile], count: int, seed: int, threads: int | None
 ) -> Any:
-    """A large grid is not read whole. It is probed with patches, spread evenly at random."""
+    """Sample the cells that `narrowed` keeps. A large grid is only probed, with random patches."""
     random = np.random.default_rng(seed)
 
     def valid_cells(window: Window) -> np.ndarray:

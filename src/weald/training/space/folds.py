@@ -29,7 +29,7 @@ _LEVELS = (np.arange(200) + 0.5) / 200
 
 
 class NoSpatialFoldsError(WealdError):
-    """The data has too few places, or its groups are no areas."""
+    """Spatial folds cannot be made: the places are too few, or the groups are no areas."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class SpatialFolds:
 
     folds: np.ndarray
     clusters: int | None
-    """None where random folds already match, as they do for evenly spread data."""
+    """The number of clusters, or None if random folds match, as they do for evenly spread data."""
     prediction_distances: np.ndarray
     test_distances: np.ndarray
     random_distances: np.ndarray
@@ -146,7 +146,7 @@ class _Search:
         return [self._measure(winner.folds, winner.clusters)]
 
     def _merge(self, clusters: np.ndarray) -> np.ndarray | None:
-        """Assign clusters to folds in turn along the main axis; None if that is lopsided."""
+        """Each unit's fold, from dealing out the clusters along the main axis; None if lopsided."""
         sizes = np.bincount(clusters, weights=self.sizes)
         order = np.argsort(centres(self.along[:, None], clusters)[:, 0], kind="stable")
         is_large = sizes[order] > sizes.sum() / self.count

@@ -13,7 +13,7 @@ def is_geographic(crs: Any) -> bool:
 
 
 def unwrapped(locations: np.ndarray, crs: Any) -> np.ndarray:
-    """Keep longitudes that straddle the antimeridian together, by counting on past 180."""
+    """The locations, with longitudes counted on past 180 if they straddle the antimeridian."""
     if not is_geographic(crs):
         return locations
     eastward = np.column_stack([locations[:, 0] % 360, locations[:, 1]])

@@ -1,4 +1,4 @@
-"""Which rows must stay together in a test of space, and the compact regions that they form."""
+"""The places of the rows: which must stay together in a spatial test, and their regions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,12 +25,12 @@ _SMALLEST_REGION = 0.05  # As a share of the mean region's rows.
 @dataclass(frozen=True, eq=False)
 class Places:
     positions: np.ndarray
-    """Of each row, in metres; NaN where it has no place."""
+    """Each row's position on the ground, in metres; NaN where it has no place."""
     placed: np.ndarray
     numbers: np.ndarray
-    """Rows at one place share a number. A row with no place has its own."""
+    """The number of each row's place. A row with no place has a number of its own."""
     units: np.ndarray
-    """The same for rows that are linked by a place or a group, in order of appearance."""
+    """Each row's unit, numbered in order of appearance. A place or a group links a unit's rows."""
 
     @classmethod
     def of(cls, locations: np.ndarray, crs: Any = None, groups: Any = None) -> Self:
@@ -46,7 +46,7 @@ class Places:
 
     @cached_property
     def unit_count(self) -> int:
-        """Of those that have a place."""
+        """The number of units that have a place."""
         return len(np.unique(self.units[self.placed]))
 
     @cached_property
@@ -104,12 +104,12 @@ def _linked(places: np.ndarray, groups: Any) -> np.ndarray:
 
 
 def _nearest(points: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """Each point's mean, numbered among those that have points."""
+    """The number of each point's nearest mean, among the means that have points."""
     return np.unique(search_tree(means).query(points)[1], return_inverse=True)[1]
 
 
 def _k_means(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The best means of several starts by k-means++; fewer if the points are."""
+    """Cluster centres, from the best of several k-means++ starts. Few points may give fewer."""
 
     def attempt() -> np.ndarray:
         means = points[[rng.integers(len(points))]]
