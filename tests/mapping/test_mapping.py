@@ -35,12 +35,12 @@ from weald.data.rasters.raster import Window
 from weald.data.rasters.styles import MapFile, class_colours, class_map, read_classes
 from weald.data.rasters.writing import encode_tile, write_cog, write_vrt
 from weald.errors import WealdError
+from weald.mapping.grid_choice import choose_grid
 from weald.mapping.job import MapJob
 from weald.mapping.masks import open_mask
 from weald.mapping.store import TileResult, TileStore
 from weald.mapping.writing import write_map
 from weald.variables.extraction import extract
-from weald.variables.grid_choice import choose_grid
 from weald.variables.layers import Recipe, open_layer
 
 
@@ -315,7 +315,7 @@ def test_a_full_disk_at_any_stage_leaves_the_old_map(tmp_path):
         import pathlib, resource, sys
         from weald.data.rasters.styles import MapFile
         from weald.errors import WealdError
-        from weald.variables.grid_choice import choose_grid
+        from weald.mapping.grid_choice import choose_grid
         from weald.variables.layers import Recipe, open_layer
         from weald.mapping.writing import Counts, MapJob, write_map
 

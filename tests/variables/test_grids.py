@@ -22,9 +22,9 @@ from tests.variables.landscapes import (
 )
 from weald.data.crs import to_wkt
 from weald.errors import WealdError
+from weald.mapping.grid_choice import choose_grid
 from weald.training.space.area import sample_area
 from weald.variables.extraction import check_grid, check_layers, extract
-from weald.variables.grid_choice import choose_grid
 from weald.variables.layers import Recipe, open_layer
 
 

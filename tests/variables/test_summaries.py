@@ -7,9 +7,9 @@ from exactextract import exact_extract
 
 from tests.variables.landscapes import NORTH, UTM, WEST, blobs, in_cells, measure, raster_layer
 from weald.errors import WealdError
+from weald.mapping.grid_choice import choose_grid
 from weald.variables.extraction import extract
 from weald.variables.geometry.cells import cell_lattice, polygon_cells
-from weald.variables.grid_choice import choose_grid
 
 ROTATED = rasterio.Affine(24, 18, WEST, 18, -24, NORTH)
 

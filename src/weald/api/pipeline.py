@@ -10,6 +10,7 @@ import pandas as pd
 from weald import progress
 from weald.data.crs import to_wkt
 from weald.forest.fitting import Grow, check_transform
+from weald.mapping.grid_choice import TrainedGrid
 from weald.model.trained_model import TrainedLayer, TrainedModel
 from weald.options.table import Choosing, Extras, Settings
 from weald.prediction.predictor import Predictor
@@ -20,7 +21,6 @@ from weald.training.presence import forest_settings
 from weald.training.sample import Sample, take_sample
 from weald.training.training_set import training_set
 from weald.validation.evaluation import fit_and_evaluate
-from weald.variables.grid_choice import TrainedGrid
 
 # A map of float32 must resolve this share of the target's spread.
 _MAP_RESOLUTION = 1e-5

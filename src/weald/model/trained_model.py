@@ -12,6 +12,7 @@ from typing import Any
 from weald.expressions.formulas import Formulas
 from weald.forest.forest import Forest
 from weald.json_data import conforms
+from weald.mapping.grid_choice import TrainedGrid
 from weald.model.applicability import Applicability
 from weald.model.diagnostics import Diagnostics
 from weald.model.records import Range
@@ -19,7 +20,6 @@ from weald.model.storage import StoredModel, save_model
 from weald.model.storage.model_file import reporting_damage
 from weald.tasks.decision import Decision
 from weald.variables.geometry.grids import Grid
-from weald.variables.grid_choice import TrainedGrid
 from weald.variables.layers import Layer, Recipe
 
 _NODATA = ("skip", "learn", "learn everywhere")

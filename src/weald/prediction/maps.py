@@ -15,6 +15,7 @@ from weald import limits
 from weald.counts import Counts
 from weald.data.rasters.styles import MapFile, class_map
 from weald.errors import WealdError, WealdWarning, listed
+from weald.mapping.grid_choice import choose_grid
 from weald.mapping.job import MapJob
 from weald.mapping.masks import open_mask
 from weald.mapping.smoothing import SmoothedJob
@@ -28,7 +29,7 @@ from weald.tasks.outputs import OUTPUTS, Output
 from weald.variables.extraction import check_grid
 from weald.variables.geometry.grids import Grid
 from weald.variables.geometry.locations import Values
-from weald.variables.grid_choice import cell_areas, choose_grid
+from weald.variables.grid_overlap import cell_areas
 from weald.variables.inputs import default_crs, overruling_crs
 from weald.variables.layers import Layer
 from weald.wording import titled

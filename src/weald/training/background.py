@@ -13,6 +13,7 @@ from weald import limits, progress
 from weald.data.crs import check_declared, reproject, to_wkt
 from weald.data.features import read_features
 from weald.errors import WealdError, listed
+from weald.mapping.grid_choice import choose_grid
 from weald.prediction.result_table import nullable_types
 from weald.schema.target import Target
 from weald.sources import describe_source, source_name
@@ -23,7 +24,6 @@ from weald.variables.geometry.earth import ground_positions
 from weald.variables.geometry.grids import Grid
 from weald.variables.geometry.locations import Points
 from weald.variables.geometry.shapes import repaired
-from weald.variables.grid_choice import choose_grid
 from weald.variables.inputs import default_crs, overruling_crs, reading_options
 from weald.variables.measuring import measure, require_locations, with_derived
 

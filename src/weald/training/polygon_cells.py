@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from weald.errors import WealdError, listed
+from weald.mapping.grid_choice import choose_grid
 from weald.schema.labels import category_label
 from weald.sources import source_name
 from weald.training.inputs import Inputs
 from weald.variables.geometry.grids import Grid
-from weald.variables.grid_choice import choose_grid
 from weald.variables.inputs import default_crs, overruling_crs
 from weald.variables.measuring import require_locations
 

@@ -23,7 +23,7 @@ from weald.variables.derived.values import (
 )
 from weald.variables.geometry.grids import Grid, Tile, describe_extent
 from weald.variables.geometry.locations import Points, Values
-from weald.variables.grid_choice import shared_window
+from weald.variables.grid_overlap import shared_window
 from weald.variables.layers import Layer
 
 

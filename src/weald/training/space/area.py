@@ -14,12 +14,12 @@ from weald.data.rasters.raster import Window
 from weald.data.rasters.reading import small_cache
 from weald.engine.threads import parallel_map, resolve_threads
 from weald.errors import WealdError
+from weald.mapping.grid_choice import choose_grid
 from weald.mapping.masks import masked
 from weald.variables.derived.derivation import NOTHING_DERIVED, Derivation
 from weald.variables.extraction import extract_tile
 from weald.variables.geometry.grids import Grid, Tile
 from weald.variables.geometry.shapes import repaired
-from weald.variables.grid_choice import choose_grid
 from weald.variables.layers import Layer
 from weald.variables.layers.overlay import OverlayLayer
 

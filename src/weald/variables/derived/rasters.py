@@ -13,7 +13,7 @@ from weald.data.rasters.raster import Band, BandCoding, BandFacts, Raster, Windo
 from weald.expressions.functions import FOCAL, WINDOWS
 from weald.expressions.steps import Step, evaluate, needed
 from weald.variables.geometry.grids import Grid, Tile
-from weald.variables.grid_choice import cell_areas
+from weald.variables.grid_overlap import cell_areas
 from weald.variables.layers.layer import Layer, Recipe
 from weald.variables.layers.raster import RasterLayer
 

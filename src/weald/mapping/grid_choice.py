@@ -1,4 +1,4 @@
-"""The choice of a grid for a map, and where two grids overlap."""
+"""Choose the grid of a map from its layers and the user's options."""
 
 import math
 from collections.abc import Sequence
@@ -6,18 +6,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from weald import limits
 from weald.data.crs import check_declared, same_crs, to_wkt
-from weald.data.rasters.raster import Window
 from weald.errors import WealdError
-from weald.variables.geometry.earth import ground_positions
 from weald.variables.geometry.grids import SNAP, Grid, describe_extent
-from weald.variables.geometry.locations import Points
+from weald.variables.grid_overlap import cell_areas, centred_within, shared_window
 from weald.variables.layers import Layer
-
-_PROBE_STEPS = 256
 
 
 class TrainedGrid(NamedTuple):
@@ -77,7 +72,7 @@ def choose_grid(
     elif bounds is not None:
         left, bottom, right, top = bounds
         corners = grid.locate(np.array([left, right] * 2), np.array([top, top, bottom, bottom]))
-        grid = grid.cropped(_centred_within(*corners))
+        grid = grid.cropped(centred_within(*corners))
     if not is_whole and bounds is None:
         grid = _intersection(grid, rasters)
     _check_size(grid)
@@ -115,30 +110,10 @@ def _continued(trained: Grid, finest: Grid) -> Grid:
     if is_alike and not _lies_on(trained, finest):
         return finest
     x, y = finest.place(np.array([[0], [finest.height]]), np.array([0, finest.width]))
-    window = _centred_within(*trained.locate(x + trained.turns(x.mean()), y))
+    window = centred_within(*trained.locate(x + trained.turns(x.mean()), y))
     if min(window.height, window.width) < 1:
         return finest
     return replace(trained.cropped(window), crs=finest.crs)
-
-
-def cell_areas(grids: list[Grid]) -> list[float]:
-    """In a common unit. Cells in different CRSs are compared at the middle of the smallest grid."""
-    if all(same_crs(grid.crs, grids[0].crs) for grid in grids):
-        areas = [abs(a * e - b * d) for a, b, _, d, e, _ in (grid.transform for grid in grids)]
-    else:
-        middles = [grid.lattice(2) for grid in grids]
-        own = [_ground_area(grid, middle) for grid, middle in zip(grids, middles, strict=True)]
-        smallest = np.argmin([area * grid.cells for area, grid in zip(own, grids, strict=True)])
-        there = [_ground_area(grid, middles[smallest]) for grid in grids]
-        areas = [area or fallback for area, fallback in zip(there, own, strict=True)]
-    return areas
-
-
-def _ground_area(grid: Grid, lattice: Points) -> float:
-    row, column = (axis[len(axis) // 2] for axis in grid.positions(lattice))
-    x, y = grid.place(row + np.array([0, 0.01, 0]), column + np.array([0, 0, 0.01]))
-    corner, below, beside = ground_positions(x, y, grid.crs)
-    return float(np.nan_to_num(np.linalg.norm(np.cross(below - corner, beside - corner)) * 1e4))
 
 
 def _intersection(grid: Grid, rasters: list[tuple[str, Grid]]) -> Grid:
@@ -157,50 +132,6 @@ def _intersection(grid: Grid, rasters: list[tuple[str, Grid]]) -> Grid:
             )
         grid = grid.cropped(window)
     return grid
-
-
-def shared_window(grid: Grid, other: Grid) -> Window | None:
-    """The window of `grid` around the cells whose centres lie on `other`."""
-    if same_crs(grid.crs, other.crs) and not _straddles(grid, other):
-        x, y = other.place(np.array([[0], [other.height]]), np.array([0, other.width]))
-        rows, columns = grid.locate(x + grid.turns(x.mean()), y)
-    else:
-        rows, columns = _shared_positions(grid, other)
-        if not len(rows):
-            return None
-    return grid.clipped(_centred_within(rows.clip(0, grid.height), columns.clip(0, grid.width)))
-
-
-def _straddles(grid: Grid, other: Grid) -> bool:
-    """Whether the grid's two sides need different whole turns of longitude to reach the other."""
-    return bool(np.ptp(other.turns(grid.lattice(1).coordinates(grid.crs)[0])))
-
-
-def _shared_positions(grid: Grid, other: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Outlines bend between projections, and may have no image at all, so each side is probed."""
-    ours, theirs = grid.lattice(_PROBE_STEPS), other.lattice(_PROBE_STEPS)
-    our_rows, our_columns = grid.positions(ours)
-    on_other = other.holds(*other.positions(ours))
-    rows, columns = grid.positions(theirs)
-    # Far from its zone a projection folds back on itself; only a round trip shows that.
-    back = other.positions(Points(*theirs.coordinates(grid.crs), grid.crs))
-    drift = np.hypot(*np.subtract(back, other.positions(theirs)))
-    on_grid = (grid.holds(rows, columns) & (drift < 1)).reshape(_PROBE_STEPS + 1, -1)
-    near = sliding_window_view(np.pad(on_grid, 1), (3, 3)).any(axis=(2, 3))
-    # A probe just off the grid shows that the overlap runs up to the grid's edge.
-    reach = near.ravel() & (drift < 1) & ~on_other.all()
-    return (
-        np.concatenate([our_rows[on_other], rows[reach]]),
-        np.concatenate([our_columns[on_other], columns[reach]]),
-    )
-
-
-def _centred_within(rows: np.ndarray, columns: np.ndarray) -> Window:
-    (top, bottom), (left, right) = (
-        (math.ceil(axis.min() - 0.5 - SNAP), math.floor(axis.max() + 0.5 + SNAP))
-        for axis in (rows, columns)
-    )
-    return Window(top, left, bottom - top, right - left)
 
 
 def _with_cell_size(grid: Grid, bounds: Sequence[float], size: float) -> Grid:
