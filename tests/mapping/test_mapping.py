@@ -16,6 +16,7 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rio_cogeo import cog_validate
+from scipy import ndimage
 
 from tests.variables.derived.runs import derivation_of, measured
 from tests.variables.landscapes import (
@@ -38,6 +39,7 @@ from weald.errors import WealdError
 from weald.mapping.grid_choice import choose_grid
 from weald.mapping.job import MapJob
 from weald.mapping.masks import open_mask
+from weald.mapping.stages import Sieve, Smoothing, TileStage
 from weald.mapping.store import TileResult, TileStore
 from weald.mapping.writing import write_map
 from weald.variables.extraction import extract
@@ -232,6 +234,55 @@ def test_a_mask_keeps_some_cells(tmp_path, kind):
     expected[0, :4, 2:4] = 1
     np.testing.assert_array_equal(read(tmp_path / "map.tif"), expected)
     assert (result.predicted, result.masked, result.skipped) == (8, 56, 0)
+
+
+TILTED = rasterio.Affine(28, 9, WEST, 9, -28, NORTH)
+
+
+def test_a_batch_knows_where_its_cells_are(tmp_path):
+    def coordinates(cells):
+        assert rasterio.CRS.from_wkt(cells.centres.crs) == UTM
+        xy = np.column_stack(cells.centres.coordinates(cells.centres.crs))
+        return [xy], Counts(predicted=cells.size)
+
+    known = np.random.default_rng(0).integers(0, 2, (20, 30), np.uint8)
+    layer = raster_layer(tmp_path / "r.tif", known, TILTED, nodata=0)
+    output = MapFile(tmp_path / "map.tif", ("x", "y"), "float64")
+    map_of(layer, output, coordinates, tile_size=7, batch_cells=10)
+    expected = TILTED @ (np.indices(known.shape)[::-1] + 0.5)
+    np.testing.assert_allclose(read(output.path), np.where(known, expected, np.nan), rtol=1e-14)
+
+
+class AddingX(TileStage):
+    def apply(self, tile, images):
+        x, _ = tile.centres.coordinates(tile.grid.crs)
+        images[0] += x.reshape(images[0].shape) - WEST
+
+
+def test_stages_run_in_order_with_their_rims_added_up(tmp_path):
+    def means(cells, side):
+        found = ndimage.generic_filter(cells, np.nanmean, side, mode="constant", cval=np.nan)
+        return np.where(np.isnan(cells), np.nan, found)
+
+    cells = np.random.default_rng(0).uniform(0, 1000, (20, 30))
+    cells[cells < 100] = np.nan
+    layer = raster_layer(tmp_path / "r.tif", cells, TILTED)
+    output = MapFile(tmp_path / "map.tif", dtype="float64")
+    counts = map_of(layer, output, tile_size=7, stages=[Smoothing(1), AddingX(), Smoothing(2)])
+    x, _ = TILTED @ (np.indices(cells.shape)[::-1] + 0.5)
+    np.testing.assert_allclose(read(output.path)[0], means(means(cells, 3) + x - WEST, 5))
+    assert counts.predicted == np.isfinite(cells).sum()
+
+
+@pytest.mark.parametrize("name", ["map.tif", "map.vrt"])
+def test_a_stage_of_the_whole_map_reads_what_the_last_one_wrote(tmp_path, name):
+    cells = np.random.default_rng(0).integers(1, 5, (20, 30), np.uint8)
+    layer = raster_layer(tmp_path / "r.tif", cells, categorical=True)
+    output = class_map(tmp_path / name, {code: str(code) for code in range(1, 5)})
+    map_of(layer, output, tile_size=7, stages=[Sieve(3), Sieve(6)])
+    expected = rasterio.features.sieve(rasterio.features.sieve(cells, 3), 6)
+    assert (expected != rasterio.features.sieve(cells, 6)).any()
+    np.testing.assert_array_equal(read(output.path)[0], expected)
 
 
 def test_an_input_is_never_the_output(tmp_path):

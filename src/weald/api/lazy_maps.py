@@ -1,4 +1,4 @@
-"""A map of chunked xarray objects, itself chunked, and computed only when it is asked for."""
+"""Map chunked xarray objects lazily: the map is chunked too, and computed only when asked for."""
 
 import copy
 from collections.abc import Sequence
@@ -25,11 +25,11 @@ _SIDE = 1024  # A chunk's side, unless an input on the map's grid has chunks to 
 
 
 def lazy_map(job: MapJob) -> Any:
-    """The same as `read_map` of the job's files would be."""
-    if job.min_cells > 1:
+    """The job's map as an xarray object over Dask, equal to `read_map` of its files."""
+    if stages := job.whole_map_stages:
         raise WealdError(
-            "--min-cells needs the whole map, so it cannot be computed chunk by chunk. Give `out`, "
-            "or load the rasters first."
+            f"{stages[0].option} needs the whole map, so it cannot be computed chunk by chunk. "
+            "Give `out`, or load the rasters first."
         )
     grid, layers = job.grid, list[Any](job.layers)
     # Chunks on the map's own grid are the tasks' inputs. Any other layer is read within the task.
@@ -45,15 +45,15 @@ def lazy_map(job: MapJob) -> Any:
         bands[0].chunks if bands else da.core.normalize_chunks(_SIDE, (grid.height, grid.width))
     )
     # Dask lends a chunk the rim of its neighbours alone, so none may be narrower than that.
-    reach = [min(job.reach, size) for size in (grid.height, grid.width)]
-    chunks = tuple(map(ensure_minimum_chunksize, reach, chunks)) if job.reach else chunks
+    rims = [min(job.rim, size) for size in (grid.height, grid.width)]
+    chunks = tuple(map(ensure_minimum_chunksize, rims, chunks)) if job.rim else chunks
     frame = _frame(grid, [layers[place].raster.coordinates(fed[place]) for place in fed])
     for place in fed:
         layers[place] = _holding(layers[place])
     run = in_one_task(partial(_run, replace(job, layers=layers), fed, chunks))
     inputs = [band.rechunk(chunks) for band in bands]
-    if job.reach:
-        inputs = [overlap(band, tuple(reach), "none", allow_rechunk=False) for band in inputs]
+    if job.rim:
+        inputs = [overlap(band, tuple(rims), "none", allow_rechunk=False) for band in inputs]
     results = da.map_blocks(_call, run, *inputs, chunks=chunks, meta=np.empty((0, 0), object))
 
     def band(output: int, index: int) -> Any:
@@ -65,7 +65,7 @@ def lazy_map(job: MapJob) -> Any:
 
 
 def _window_in(layer: Any, grid: Grid) -> Window | None:
-    """The map's cells in a chunked raster, if they are all cells of its own."""
+    """The window that the map takes up in a chunked raster, if all its cells are that raster's."""
     if not (layer.is_lazy and (offset := offset_in(grid, layer.grid))):
         return None
     row, column = offset
@@ -97,10 +97,10 @@ def _holding(layer: Any, planes: Sequence[np.ndarray] = (), corner: Any = (0, 0)
 def _run(
     job: MapJob, fed: dict[int, Window], chunks: Chunks, block: Any, planes: Sequence[np.ndarray]
 ) -> list[np.ndarray]:
-    """Each output's image of one chunk. `planes` are that chunk of the `fed` layers' bands."""
+    """Compute each output's image of a chunk. `planes` are that chunk of the `fed` layers."""
     (heights, widths), (down, across) = chunks, block
     window = Window(sum(heights[:down]), sum(widths[:across]), heights[down], widths[across])
-    top, left = (max(start - job.reach, 0) for start in window[:2])
+    top, left = (max(start - job.rim, 0) for start in window[:2])
     layers = list[Any](job.layers)
     for place, within in fed.items():
         corner = within.row + top, within.column + left

@@ -100,7 +100,7 @@ def predict_raster(
 
         with connected(request.client):
             return lazy_map(prediction.job(Path("map.tif"))), None
-    array, summary = None, prediction.empty_summary()
+    array, summary = None, PredictionSummary.start("cells", predictor, sources)
     fingerprint = prediction.fingerprint(request.stamp)
     if out is None:
         from weald.api.arrays import read_map, require_xarray
@@ -127,7 +127,7 @@ def predict_raster(
 
 
 def _check_patterns(request: Request, path: Path, job: "MapJob", like: Any) -> None:
-    """No file of the map may land where a glob or a folder of rasters would find it."""
+    """Refuse a map whose files would land where a glob or a folder of rasters would find them."""
     from weald.data.rasters.patterns import check_apart
     from weald.mapping.mosaic import granule_folder
 
@@ -146,7 +146,7 @@ def _check_patterns(request: Request, path: Path, job: "MapJob", like: Any) -> N
 def _write_map(
     request: Request, job: "MapJob", fingerprint: str, summary: PredictionSummary
 ) -> None:
-    """Also adds the map's counts and areas to `summary`."""
+    """Write the map, on a cluster if there is one, and add its counts and areas to `summary`."""
     from weald.mapping.writing import mapped_classes, write_map
 
     with connected(request.client) as cluster:

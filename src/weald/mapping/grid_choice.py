@@ -16,7 +16,7 @@ from weald.variables.layers import Layer
 
 
 class TrainedGrid(NamedTuple):
-    """The cells that a model's training polygons became."""
+    """The grid on which a model's training polygons became cells."""
 
     grid: Grid
     is_whole: bool  # Whether the user chose its extent too, with --like.
@@ -33,7 +33,7 @@ def choose_grid(
     finest: bool = False,
     trained: TrainedGrid | None = None,
 ) -> Grid:
-    """The grid of `like`, or else over the rasters' intersection the `trained` cells or a raster's.
+    """Choose a map's grid: that of `like`, the `trained` one, or a raster's where all overlap.
 
     That raster is the coarsest, or the `finest`. `force_crs` overrules the CRS of `like`.
     `bounds` and `cell_size` change its extent and its cells, in the units of its CRS.
@@ -103,7 +103,7 @@ def _lies_on(grid: Grid, other: Grid) -> bool:
 
 
 def _continued(trained: Grid, finest: Grid) -> Grid:
-    """The trained cells, carried on over the finest raster; or its own, if it is another scene."""
+    """Extend the trained grid over the finest raster, unless that is another scene."""
     if not same_crs(trained.crs, finest.crs):
         return finest
     is_alike = math.isclose(*cell_areas([trained, finest]), rel_tol=0.01)

@@ -1,4 +1,4 @@
-"""Masks, which confine a map to some of its cells."""
+"""Open and apply masks, which confine a map to some of its cells."""
 
 from contextlib import suppress
 from typing import Any

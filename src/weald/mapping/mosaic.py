@@ -1,4 +1,4 @@
-"""A map too large for one file: a VRT over granules, each a COG of many tiles."""
+"""Write a map too large for one file as a VRT over granules, each a COG of many tiles."""
 
 import math
 import os
@@ -29,7 +29,7 @@ def granule_folder(path: str | os.PathLike[str]) -> Path:
 
 
 def check_folder(path: str | os.PathLike[str], inputs: Sequence[Path], overwrite: bool) -> None:
-    """The folder of a VRT's granules is replaced whole, so it must hold nothing else of value."""
+    """Refuse a folder of granules that holds anything else, since it is replaced whole."""
     folder = granule_folder(path)
     if not os.path.lexists(folder):
         return
@@ -49,7 +49,7 @@ def check_folder(path: str | os.PathLike[str], inputs: Sequence[Path], overwrite
 
 
 def granule_windows(job: MapJob) -> list[Window]:
-    """Granules end where tiles do. Their layout is the same on any cluster, so any can resume."""
+    """Group the tiles into granules, alike on any cluster so that any can resume the map."""
     side = 2 ** int(math.log2(max(1, job.grid.cells / _ENOUGH_GRANULES)) / 2)
     side = min(max(side, _SHORTEST_SIDE), _LONGEST_SIDE)
     return windows_between(*(_thinned(cuts, side) for cuts in job.cuts()))
@@ -91,7 +91,7 @@ class MosaicJob:
     def _run_tiles(
         self, granule: Window, scratch: TileStore, advance: Advance
     ) -> tuple[Counts, list[Window]]:
-        """Also returns the tiles that have any prediction, placed within the granule."""
+        """Store a granule's tiles. Returns their counts, and where in it the filled ones lie."""
         top, left, height, width = granule
         all_rows, all_columns = self.job.cuts()
         rows = [row for row in all_rows if top <= row <= top + height]
@@ -106,9 +106,9 @@ class MosaicJob:
         return counts, filled
 
 
-def make_granule(job: MapJob, granule: Window, tile: Path) -> None:
+def make_granule(job: MapJob, store: TileStore, image: int, granule: Window) -> None:
     """Turn a plain tile of the first output into a COG, in place."""
-    style, grid = job.outputs[0], job.grid.cropped(granule)
+    style, grid, tile = job.outputs[0], job.grid.cropped(granule), store.image(granule, image)
     vrt, draft = tile.with_suffix(".vrt"), tile.with_suffix(".cog")
     whole = [(tile.name, granule._replace(row=0, column=0))]
     write_vrt(vrt, style, grid.crs, grid.transform, granule[2:], whole)
@@ -116,7 +116,7 @@ def make_granule(job: MapJob, granule: Window, tile: Path) -> None:
     draft.replace(tile)
 
 
-def publish(job: MapJob, granules: list[Window], store: TileStore, images: list[int | str]) -> None:
+def publish(job: MapJob, granules: list[Window], store: TileStore, images: list[int]) -> None:
     """Move the finished granules out of the store, and write each output's VRT over them."""
     for output in job.outputs:
         check_replaceable([Path(output.path), *granule_folder(output.path).glob("*")])

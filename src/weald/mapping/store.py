@@ -1,4 +1,4 @@
-"""A map's finished tiles, kept beside it until it is complete so that a run can resume."""
+"""Keep a map's finished tiles beside it until it is complete, so that a run can resume."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from weald.variables.geometry.grids import Grid
 
 
 class TileResult(NamedTuple):
-    """One TIFF for each output, or none if no cell was predicted, and the tile's counts."""
+    """A finished tile: a TIFF for each output, or none if no cell was predicted, and its counts."""
 
     images: list[bytes]
     counts: Counts
@@ -33,14 +33,14 @@ def checksum(path: Path) -> int:
 
 
 class TileStore:
-    """A hidden folder, named for the map and for everything that its tiles depend on."""
+    """A hidden folder of tiles, named for the map and for everything that they depend on."""
 
     def __init__(self, target: Path, digest: str) -> None:
         self._prefix = f".weald-tiles-{zlib.crc32(os.fsencode(target.name)):08x}-"
         self.folder = target.with_name(self._prefix + digest[:24])
 
     def save(self, window: Window, result: TileResult) -> None:
-        """The tile's record goes last, and its checksums vouch for the images."""
+        """Write a tile's images, and last its record, whose checksums vouch for them."""
         for output, image in enumerate(result.images):
             self.image(window, output).write_bytes(image)
         checksums = [*result.checksums, *map(zlib.crc32, result.images)]
@@ -58,7 +58,7 @@ class TileStore:
         except (OSError, ValueError):
             return False
 
-    def write_vrt(self, output: int | str, style: MapFile, grid: Grid, tiles: list[Window]) -> Path:
+    def write_vrt(self, output: int, style: MapFile, grid: Grid, tiles: list[Window]) -> Path:
         """Join one output's tiles in a VRT, from which GDAL can copy a COG."""
         path = self.folder / f"{output}.vrt"
         sources = ((self.image(window, output).name, window) for window in tiles)
@@ -92,7 +92,7 @@ class TileStore:
             if folder != self.folder:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def image(self, window: Window, output: int | str) -> Path:
+    def image(self, window: Window, output: int) -> Path:
         return self.folder / f"{window.row}-{window.column}-{output}.tif"
 
     def _record(self, window: Window) -> Path:

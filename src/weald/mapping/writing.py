@@ -21,8 +21,7 @@ from weald.errors import WealdError
 from weald.files import check_outputs, check_replaceable, replacing, sidecars
 from weald.mapping import mosaic
 from weald.mapping.census import MappedClass, take_census
-from weald.mapping.job import MapJob
-from weald.mapping.sieving import SIEVED, sieve_tiles
+from weald.mapping.job import MapJob, windows_between
 from weald.mapping.store import TileResult, TileStore
 from weald.variables.layers.raster import RasterLayer
 from weald.version import __version__
@@ -50,7 +49,7 @@ def write_map(
     is_mosaic = paths[0].suffix.lower() == ".vrt"
     for path in paths if is_mosaic else ():
         mosaic.check_folder(path, files, overwrite)
-    windows = mosaic.granule_windows(job) if is_mosaic else job.windows()
+    windows = mosaic.granule_windows(job) if is_mosaic else windows_between(*job.cuts())
     digest = _digest(job, windows, fingerprint)
     store = TileStore(paths[0].expanduser().resolve(), digest or secrets.token_hex())
     with _tidying(store, paths[0], resumable=digest is not None), small_cache():
@@ -61,11 +60,14 @@ def write_map(
             total += (counts := store.counts(window))
             if counts.predicted:
                 filled.append(window)
-        images: list[int | str] = list(range(len(paths)))
-        if job.min_cells > 1:
-            finish = partial(mosaic.make_granule, job) if is_mosaic else None
-            sieve_tiles(job, filled, store, threads, finish)
-            images[0] = SIEVED
+        images = list(range(len(paths)))
+        for new, stage in enumerate(job.whole_map_stages, len(paths)):
+            old, images[0] = images[0], new  # The old tiles stay, so that a run can resume.
+            tiles = {tile: (store.image(tile, old), store.image(tile, new)) for tile in filled}
+            with progress.step(stage.label):
+                stage.apply(job.outputs[0], job.grid, tiles, threads)
+                if is_mosaic:
+                    parallel_map(partial(mosaic.make_granule, job, store, new), filled, threads)
         if is_mosaic:
             mosaic.publish(job, filled, store, images)
         else:
@@ -76,7 +78,7 @@ def write_map(
 
 
 def mapped_classes(job: MapJob, threads: int) -> list[MappedClass]:
-    """The census of the map that the job has written. A map of numbers has none."""
+    """Count the classes of the map that the job has written. A map of numbers has none."""
     if not job.outputs[0].classes:
         return []
     raster = open_raster(job.outputs[0].path)
@@ -87,7 +89,7 @@ def mapped_classes(job: MapJob, threads: int) -> list[MappedClass]:
 
 
 def _digest(job: MapJob, windows: list[Window], fingerprint: str) -> str | None:
-    """None where nothing could show that an input has changed, as with one in memory."""
+    """A digest of the map's inputs, or None if one is in memory and so could change unseen."""
     if not all(layer.files for layer in job.inputs):
         return None
     parts = [file for layer in job.inputs for path in layer.files for file in _parts(path)]
@@ -164,7 +166,7 @@ def _run_missing(
 
 
 def _assemble(
-    job: MapJob, filled: list[Window], store: TileStore, images: list[int | str], threads: int
+    job: MapJob, filled: list[Window], store: TileStore, images: list[int], threads: int
 ) -> None:
     """Copy each output's tiles into one COG. None is put in place until all are written."""
     for layer in job.layers:

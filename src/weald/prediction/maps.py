@@ -16,19 +16,18 @@ from weald.counts import Counts
 from weald.data.rasters.styles import MapFile, class_map
 from weald.errors import WealdError, WealdWarning, listed
 from weald.mapping.grid_choice import choose_grid
-from weald.mapping.job import MapJob
+from weald.mapping.job import Cells, MapJob
 from weald.mapping.masks import open_mask
-from weald.mapping.smoothing import SmoothedJob
+from weald.mapping.stages import Classifying, Sieve, Smoothing, TileStage, WholeMapStage
 from weald.model.trained_model import TrainedModel
 from weald.options.table import Extras, FinishOptions, GridOptions, InputOptions
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources
-from weald.prediction.summary import PredictionSummary, batch_counts
+from weald.prediction.summary import batch_counts
 from weald.sources import source_name
 from weald.tasks.outputs import OUTPUTS, Output
 from weald.variables.extraction import check_grid
 from weald.variables.geometry.grids import Grid
-from weald.variables.geometry.locations import Values
 from weald.variables.grid_overlap import cell_areas
 from weald.variables.inputs import default_crs, overruling_crs
 from weald.variables.layers import Layer
@@ -43,36 +42,25 @@ class CellPredictor:
 
     predictor: Predictor
     constants: Mapping[str, Any]
-    gives_scores: bool = False
+    gives_probabilities: bool = False
     """Whether the first array has each class's probability, in place of the class."""
 
-    def __call__(self, values: Values) -> tuple[list[np.ndarray], Counts]:
-        encoded = self.predictor.encode({**values.columns, **self.constants}, values.size)
-        results, bands = self.predictor.predict(encoded, 1, self.gives_scores), []
+    def __call__(self, cells: Cells) -> tuple[list[np.ndarray], Counts]:
+        encoded = self.predictor.encode({**cells.columns, **self.constants}, cells.size)
+        results, bands = self.predictor.predict(encoded, 1, self.gives_probabilities), []
         for output, codes in self._rasters.items():
             found = np.asarray(results.columns(output)).T
             bands.append(found if codes is None else codes.take(found))
-        if self.gives_scores and self._rasters[OUTPUTS[0]] is not None:
+        if self.gives_probabilities:
             bands[0] = np.asarray(results.probabilities)
         applicable = results.applicability and results.applicability[1]
         return bands, batch_counts(self.predictor.model.ranges, encoded, applicable)
 
     def classify(self, probabilities: np.ndarray) -> np.ndarray:
-        """The codes for (cells, classes) probabilities."""
+        """Turn (cells, classes) probabilities into class codes."""
         codes = self._rasters[OUTPUTS[0]]
         assert codes is not None
         return codes.take(self.predictor.model.decision.classes(probabilities))
-
-    def smoothed(self, job: MapJob, side: int) -> SmoothedJob:
-        bare = CellPredictor(replace(self.predictor, extras=Extras()), self.constants, True)
-        results = [output.result for output in self._rasters]
-        return SmoothedJob(
-            **vars(replace(job, compute=replace(self, gives_scores=True))),
-            side=side,
-            scores_alone=bare,
-            classify=self.classify if job.outputs[0].classes else None,
-            probabilities=results.index("probabilities") if "probabilities" in results else None,
-        )
 
     def files(self, path: Path) -> list[MapFile]:
         model, files = self.predictor.model, []
@@ -128,7 +116,10 @@ class MapPrediction:
         if finish.min_cells > 1:
             what, remedy = "cells for --min-cells", "Use --smooth, or map a part with --bounds."
             limits.refuse_above(limits.MAX_SIEVED_CELLS, self.grid.cells, what, remedy)
-        self.mask = _open_mask(grid.mask, options)
+        self.mask = None
+        if grid.mask is not None:
+            overruling = overruling_crs(options, source_name(grid.mask))
+            self.mask = open_mask(grid.mask, default_crs(options), overruling)
         check_grid(sources.layers, self.grid)
         sources.derivation.check_crs("the map", self.grid.crs)
         if self.mask is not None:
@@ -136,21 +127,26 @@ class MapPrediction:
 
     def job(self, path: Path) -> MapJob:
         """The work of writing the map to `path`, and its extras beside it."""
-        predictor, files = self.cells.predictor, self.cells.files(path)
-        layers, nodata = self.sources.layers, predictor.model.nodata
-        sizes = predictor.batch_rows, self.finish.min_cells
-        job = MapJob(
-            layers, self.grid, files, self.cells, self.mask, nodata, *sizes, self.sources.derivation
-        )
-        return job if self.finish.smooth == 1 else self.cells.smoothed(job, self.finish.smooth)
+        cells, files, finish = self.cells, self.cells.files(path), self.finish
+        stages: list[TileStage | WholeMapStage] = []
+        if finish.smooth > 1:
+            stages.append(Smoothing(finish.smooth // 2))
+        if stages and files[0].classes:  # Those stages work on probabilities.
+            places = {Path(file.path): place for place, file in enumerate(files)}
+            kept = places.get(beside(path)["probabilities"])
+            stages.append(Classifying(cells.classify, files[0], kept))
+            cells = replace(cells, gives_probabilities=True)
+        if finish.min_cells > 1:
+            stages.append(Sieve(finish.min_cells))
+        predictor, sources = cells.predictor, self.sources
+        bare = replace(cells, predictor=replace(predictor, extras=Extras()))
+        reading = self.mask, predictor.model.nodata, predictor.batch_rows, sources.derivation
+        return MapJob(sources.layers, self.grid, files, cells, *reading, stages, bare)
 
     def fingerprint(self, model_stamp: str) -> str:
-        """All that `cells` depends on. An interrupted map resumes only while this is unchanged."""
+        """Describe all that `cells` depends on. A stopped map resumes only if this is the same."""
         constants = sorted(self.sources.constants.items())
         return repr((model_stamp, self.cells.predictor.extras, constants, self.finish.smooth))
-
-    def empty_summary(self) -> PredictionSummary:
-        return PredictionSummary.start("cells", self.cells.predictor, self.sources)
 
 
 def beside(path: Path) -> dict[str, Path]:
@@ -159,7 +155,7 @@ def beside(path: Path) -> dict[str, Path]:
 
 
 def _codes(classes: Sequence[str], keeps_numbers: bool) -> np.ndarray | None:
-    """Whole numbers keep their codes, however the file typed them. Text is numbered from 1."""
+    """The classes' codes in a map: their own if they are whole numbers, or else from 1."""
     if not classes:
         return None
     if keeps_numbers and classes == ["False", "True"]:
@@ -208,10 +204,3 @@ def _warn_if_coarse(grid: Grid, layers: Sequence[Layer]) -> None:
             "--like RASTER."
         )
         warnings.warn(message, WealdWarning, stacklevel=2)
-
-
-def _open_mask(source: Any, options: InputOptions) -> Layer | None:
-    if source is None:
-        return None
-    overruling = overruling_crs(options, source_name(source))
-    return open_mask(source, default_crs(options), overruling)

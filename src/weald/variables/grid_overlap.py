@@ -32,7 +32,7 @@ def _straddles(grid: Grid, other: Grid) -> bool:
 
 
 def _shared_positions(grid: Grid, other: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Outlines bend between projections, and may have no image at all, so each side is probed."""
+    """Probe each grid for positions on both, since outlines bend or vanish between projections."""
     ours, theirs = grid.lattice(_PROBE_STEPS), other.lattice(_PROBE_STEPS)
     our_rows, our_columns = grid.positions(ours)
     on_other = other.holds(*other.positions(ours))
@@ -59,7 +59,7 @@ def centred_within(rows: np.ndarray, columns: np.ndarray) -> Window:
 
 
 def cell_areas(grids: list[Grid]) -> list[float]:
-    """In a common unit. Cells in different CRSs are compared at the middle of the smallest grid."""
+    """Each grid's cell area, in one unit. Different CRSs are compared in the smallest's middle."""
     if all(same_crs(grid.crs, grids[0].crs) for grid in grids):
         areas = [abs(a * e - b * d) for a, b, _, d, e, _ in (grid.transform for grid in grids)]
     else:
