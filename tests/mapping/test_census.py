@@ -1,13 +1,15 @@
 """Cells and hectares by class, against NumPy's counts and pyproj's geodesic areas."""
 
+import geopandas
 import numpy as np
 import pyproj
 import pytest
 import rasterio
 import shapely
+from exactextract import exact_extract
 from rasterio.warp import calculate_default_transform, reproject
 
-from tests.variables.landscapes import write_raster
+from tests.variables.landscapes import UTM, blobs, in_cells, write_raster
 from weald.data.rasters.reading import open_raster
 from weald.mapping.census import take_census
 from weald.variables.geometry.grids import Grid
@@ -18,7 +20,7 @@ Affine = rasterio.Affine
 
 def census(path):
     raster = open_raster(path)
-    return take_census(raster, Grid.of(raster), threads=2)
+    return take_census(raster, Grid.of(raster), threads=2)[0]
 
 
 def geodesic_hectares(transform, crs, *box):
@@ -104,3 +106,48 @@ def test_cells_are_counted_in_any_type(tmp_path, dtype, codes, nodata, has_mask)
     cells = cells[mask] if has_mask else cells
     expected = np.unique(cells[(cells != nodata) & (cells == cells)], return_counts=True)
     assert [(*each.codes, each.cells) for each in found] == list(zip(*expected, strict=True))
+
+
+def census_by_zone(path, zones, threads=2):
+    raster = open_raster(path)
+    return take_census(raster, Grid.of(raster), threads, zones=np.array(zones, object))
+
+
+def test_zones_count_cells_as_exactextract_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "_MOST_CELLS_PER_READ", 16 * 16)
+    random = np.random.default_rng(0)
+    cells = random.choice(np.uint8([1, 2, 7, 9]), (50, 70))
+    layout = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+    path = write_raster(tmp_path / "map.tif", cells, nodata=9, **layout)
+    ring, huge = shapely.Point(30, 25).buffer(20).boundary.buffer(3), shapely.box(-99, -9, 99, 99)
+    zones = in_cells(np.array([*blobs(random, 12, 50, 15), ring, ring, huge]))
+    frame = geopandas.GeoDataFrame(geometry=zones, crs=UTM)
+    expected = exact_extract(str(path), frame, ["unique", "frac", "count"], output="pandas")
+    found = census_by_zone(path, zones)
+    for classes, (codes, shares, count) in zip(found, expected.to_numpy(), strict=True):
+        sizes = dict(zip(codes, shares * count, strict=True))
+        assert {each.codes[0]: each.cells for each in classes} == pytest.approx(sizes, abs=1e-4)
+    assert found[-1] == census(path)
+    assert found == census_by_zone(path, zones, threads=1)
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform", "turn"),
+    [
+        (4326, Affine(0.1, 0, 175, 0, -0.1, 75), -360),
+        (32633, Affine(1000, 300, 400_000, 300, -1000, 5e6), 0),
+        (3413, Affine(25_000, 0, -2e6, 0, -25_000, 1e6), 0),
+    ],
+)
+def test_a_zone_has_its_hectares_on_the_ground(tmp_path, monkeypatch, crs, transform, turn):
+    monkeypatch.setattr(sampling, "_MOST_CELLS_PER_READ", 48 * 48)
+    layout = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+    path = write_raster(tmp_path / "m.tif", np.ones((150, 201), np.uint8), transform, crs, **layout)
+    boxes = [(60.3, 10.5, 190.2, 137.7), (100.49, 70.49, 100.51, 70.51), (300, 0, 310, 10)]
+    matrix = (Affine.translation(turn, 0) @ transform).to_shapely()
+    zones = [shapely.affinity.affine_transform(shapely.box(*box), matrix) for box in boxes]
+    (large,), (tiny,), outside, missing = census_by_zone(path, [*zones, None])
+    expected = [geodesic_hectares(transform, crs, *box) for box in boxes[:2]]
+    assert [large.hectares, tiny.hectares] == pytest.approx(expected, 2e-4)
+    assert [large.cells, tiny.cells] == pytest.approx([129.9 * 127.2, 0.02**2], 1e-4)
+    assert (large.share, outside, missing) == (1, [], [])

@@ -83,7 +83,7 @@ def _census_and_codes(
         slots = chunk.slots[rows[here] - top, columns[here] - left]
         codes[inside[here]] = [chunk.codes.get(slot, np.nan) for slot in slots.tolist()]
 
-    classes = take_census(layer.raster, layer.grid, threads, pick_up)
+    classes = take_census(layer.raster, layer.grid, threads, pick_up)[0]
     refuse_empty(layer, classes)
     return classes, codes
 

@@ -149,7 +149,7 @@ def _records(
         {
             "class": each.name,
             "code": legend.code_of(each.name),
-            "mapped_cells": each.cells,
+            "mapped_cells": int(each.cells),
             "mapped_share": each.share,
             "mapped_hectares": each.hectares,
             "share": shares[index, 0],

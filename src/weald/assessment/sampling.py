@@ -70,7 +70,8 @@ def _survey(
 
     def survey(is_stratified: bool) -> tuple[Reservoir, list[MappedClass], bool]:
         reservoir = Reservoir(options.size, options.seed, layer.grid.width)
-        classes = take_census(layer.raster, layer.grid, threads, reservoir.visit, not is_stratified)
+        visit, as_one_class = reservoir.visit, not is_stratified
+        (classes,) = take_census(layer.raster, layer.grid, threads, visit, as_one_class)
         refuse_empty(layer, classes)
         return reservoir, classes, is_stratified
 

@@ -1,11 +1,12 @@
 """Count the cells and the hectares of each class of a map, in one pass and in little memory."""
 
 import threading
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from weald.engine.jit import lean_kernel
 from weald.engine.threads import parallel_map, slices
 from weald.errors import WealdError
 from weald.mapping.ground_areas import GroundAreas
+from weald.mapping.job import windows_between
 from weald.variables.geometry.grids import Grid
+from weald.variables.geometry.ragged import expand, totals
 from weald.variables.layers.sampling import chunk_shape
 
 # One sum holds a count in its low bits and a weight above them, for this many cells at a time.
@@ -27,23 +30,22 @@ _WIDEST_RANGE = 4096
 _CACHE_BYTES = 2**23  # Each block is read once.
 
 Slots = tuple[np.ndarray, Band]  # Each cell's slot, and a table of each slot's code.
+Sum = tuple[int, int, Any, Any]  # A zone, a slot, cells and weight: exact, so any order adds alike.
 
 
 class NotClasses(WealdError):
-    """The map's values cannot be the codes of classes."""
+    """Raised where a map's values cannot be the codes of classes."""
 
 
 @dataclass(frozen=True)
 class MappedClass:
-    """Codes that a map's legend gives the same name are one class."""
+    """A class and its extent in one zone. Codes that the legend names alike are one class."""
 
     name: str
     codes: tuple[int, ...]
-    cells: int
-    share: float
-    """Of the mapped area."""
-    hectares: float | None
-    """None where the map has no CRS."""
+    cells: float  # A cell that a zone's outline cuts counts by its share.
+    share: float  # Of the zone's mapped area.
+    hectares: float | None  # None where the map has no CRS.
 
 
 class Chunk(NamedTuple):
@@ -51,11 +53,9 @@ class Chunk(NamedTuple):
 
     window: Window
     slots: np.ndarray
-    codes: dict[int, int]
-    """In order of slot, those that the window holds. Any other slot is nodata."""
+    codes: dict[int, int]  # Those that the window holds, in order of slot. Other slots are nodata.
     weights: np.ndarray
-    run: int
-    """As in `GroundAreas`."""
+    run: int  # The cells along a row that share each weight.
 
 
 def take_census(
@@ -64,43 +64,71 @@ def take_census(
     threads: int,
     visit: Callable[[Chunk], None] | None = None,
     as_one_class: bool = False,
-) -> list[MappedClass]:
-    """The classes that the map holds, in order of code. `visit` sees each chunk, on any thread."""
-    areas, lock = GroundAreas(grid), threading.Lock()
-    cells: Counter[int] = Counter()
-    weights: Counter[int] = Counter()
+    zones: np.ndarray | None = None,
+) -> list[list[MappedClass]]:
+    """Each zone's classes, in order of code. `visit` sees each chunk, on any thread.
 
+    `zones` are valid polygons in the grid's CRS, and may overlap. By default the map is one zone.
+    """
+    areas, lock, seen = GroundAreas(grid), threading.Lock(), set[int]()
+    cells, weights = (defaultdict[int, Counter[int]](Counter) for _ in range(2))
     read = partial(_read_presence, raster) if as_one_class else _slot_reader(raster)
 
     def count(window: Window) -> None:
-        (slots, table), runs = read(window), areas.weights(window)
-        codes, lead, found = {}, window.column % areas.run, list[tuple[int, int]]()
-        for rows in slices(window.height, _CELLS_PER_SUM // window.width):
-            sums = np.zeros(len(table.values) * _LANES, np.uint64)
-            _add_up(slots[rows], runs[rows], areas.run, lead, sums)
-            used = np.flatnonzero(sums != 0)
-            found += zip((used // _LANES).tolist(), sums[used].tolist(), strict=True)
+        slots, table = read(window)
+        chunk = Chunk(window, slots, {}, areas.weights(window), areas.run)
+        sums = _sums(chunk, len(table.values)) if zones is None else _zone_sums(chunk, grid, zones)
+        found = sorted(each for each in sums if table.missing is None or not table.missing[each[1]])
         with lock:
-            for slot, both in sorted(found):
-                if table.missing is None or not table.missing[slot]:
-                    code = codes[slot] = int(table.values[slot])
-                    cells[code] += both % 2**_COUNT_BITS
-                    weights[code] += both >> _COUNT_BITS
-            _refuse_many(len(cells), raster.label)
-        if visit is not None and codes:
-            visit(Chunk(window, slots, codes, runs, areas.run))
+            for zone, slot, size, weight in found:
+                code = chunk.codes[slot] = int(table.values[slot])
+                cells[zone][code] += size
+                weights[zone][code] += weight
+            seen.update(chunk.codes.values())
+            _refuse_many(len(seen), raster.label)
+        if visit is not None and found:
+            visit(chunk)
         advance(slots.size)
 
     height, width = chunk_shape(raster)
-    height *= max(1, _BYTES_PER_READ // raster.codings[0].dtype.itemsize)
-    windows = [
-        Window(row, column, min(height, grid.height - row), min(width, grid.width - column))
-        for row in range(0, grid.height, height)
-        for column in range(0, grid.width, width)
-    ]
+    height *= max(1, _BYTES_PER_READ // raster.codings[0].dtype.itemsize) if zones is None else 1
+    cuts = [*range(0, grid.height, height), grid.height], [*range(0, grid.width, width), grid.width]
     with progress.step("Counting cells", grid.cells) as advance, small_cache(_CACHE_BYTES):
-        parallel_map(count, windows, threads)
-    return _classes(cells, weights, raster.facts[0].classes or {}, areas.hectares_per_weight)
+        parallel_map(count, windows_between(*cuts), threads)
+    names, unit = raster.facts[0].classes or {}, areas.hectares_per_weight
+    places = range(1 if zones is None else len(zones))
+    return [_classes(cells[zone], weights[zone], names, unit) for zone in places]
+
+
+def _sums(chunk: Chunk, slot_count: int) -> Iterator[Sum]:
+    """Add up all of a chunk's cells, as zone 0."""
+    window, slots, _, weights, run = chunk
+    for rows in slices(window.height, _CELLS_PER_SUM // window.width):
+        sums = np.zeros(slot_count * _LANES, np.uint64)
+        _add_up(slots[rows], weights[rows], run, window.column % run, sums)
+        used = np.flatnonzero(sums != 0)
+        for lane, both in zip(used.tolist(), sums[used].tolist(), strict=True):
+            yield 0, lane // _LANES, both % 2**_COUNT_BITS, both >> _COUNT_BITS
+
+
+def _zone_sums(chunk: Chunk, grid: Grid, zones: np.ndarray) -> Iterator[Sum]:
+    """Add up the share of each of a chunk's cells that each zone covers."""
+    import shapely
+
+    from weald.variables.geometry.coverage import batches, covered_runs
+
+    part, (left, bottom, right, top) = grid.cropped(chunk.window), shapely.bounds(zones).T
+    (west, south, east, north), turns = part.bounds, part.turns((left + right) / 2)
+    is_near = (left + turns < east) & (right + turns > west) & (bottom < north) & (top > south)
+    for batch in batches(np.where(is_near, zones, np.array(None)), part):
+        runs = covered_runs(zones[batch], 2, part)
+        run, step = expand(runs.length)
+        rows, columns, shares = runs.row[run], runs.column[run] + step, runs.weight[run]
+        weights = chunk.weights[rows, (chunk.window.column % chunk.run + columns) // chunk.run]
+        both = np.column_stack([shares, shares * weights])
+        sums = totals(batch[runs.owner][run], chunk.slots[rows, columns], both)
+        for zone, slot, (size, weight) in zip(*(each.tolist() for each in sums), strict=True):
+            yield zone, slot, Fraction(size), Fraction(weight)
 
 
 def _classes(
@@ -113,12 +141,13 @@ def _classes(
     for name, codes in by_name.items():
         size, weight = (sum(counter[code] for code in codes) for counter in (cells, weights))
         hectares = None if unit is None else float(weight * unit)
-        classes.append(MappedClass(name, tuple(codes), size, weight / whole, hectares))
+        count = size if isinstance(size, int) else float(size)
+        classes.append(MappedClass(name, tuple(codes), count, float(weight / whole), hectares))
     return classes
 
 
 def _slot_reader(raster: Raster) -> Callable[[Window], Slots]:
-    """Most maps store short integers. Those are their own slots, and only a table is decoded."""
+    """A function that reads a window as slots. Short integers, the usual case, are their own."""
     (coding,) = raster.codings
     dtype, is_scaled = coding.dtype, (coding.scale, coding.offset) != (1, 0)
     if dtype.kind not in "iu" or dtype.itemsize > 2 or is_scaled:
@@ -142,7 +171,7 @@ def _read_presence(raster: Raster, window: Window) -> Slots:
 
 
 def _numbered(band: Band, label: str) -> Slots:
-    """Slots from 1 for any type of cell, and 0 for nodata."""
+    """Give cells of any type slots from 1, and nodata the slot 0."""
     values, missing = band
     values = values.view(np.uint8) if values.dtype.kind == "b" else values
     if missing is not None:  # A marker would widen the range.
@@ -173,7 +202,7 @@ def _refuse_many(count: int, label: str) -> None:
 
 @lean_kernel
 def _add_up(slots: np.ndarray, weights: np.ndarray, run: int, lead: int, sums: np.ndarray) -> None:
-    """The first run began `lead` cells before the window."""
+    """Add each cell and its weight to its slot. The first run began `lead` cells to the left."""
     height, width = slots.shape
     lanes = np.uint64(_LANES)
     for row in range(height):

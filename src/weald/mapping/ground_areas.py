@@ -1,7 +1,4 @@
-"""The area of a grid's cells on the ground, in any CRS.
-
-It changes smoothly, so it is measured at a lattice of cells and interpolated between them.
-"""
+"""Measure cells' areas on the ground. They change smoothly, so most are interpolated."""
 
 import math
 from itertools import product
@@ -23,7 +20,7 @@ _ROUNDING = 1e-6
 
 
 class GroundAreas:
-    """Each cell's weight. Cells weigh the same where the grid has no CRS, or is off the Earth."""
+    """Each cell's area as a weight. All are equal if the grid has no CRS, or is off the Earth."""
 
     def __init__(self, grid: Grid) -> None:
         self._width = grid.width
@@ -37,10 +34,10 @@ class GroundAreas:
         larger = np.maximum(areas[:, 1:], areas[:, :-1])
         change = np.max(np.abs(np.diff(areas)) / larger / np.diff(self._columns), initial=1e-20)
         self.run = int(np.clip(_CHANGE_IN_A_RUN / change, 1, grid.width))
-        """Each row is cut into runs of this many cells, which share a weight."""
+        """The length of the runs that each row is cut into. A run's cells share a weight."""
 
     def weights(self, window: Window) -> np.ndarray:
-        """For each of the window's rows, the weights of the runs that it meets."""
+        """The weights of the runs that a window meets, row by row."""
         row, column, height, width = window
         starts = np.arange(column - column % self.run, column + width, self.run)
         middles = (starts + np.minimum(starts + self.run, self._width)) / 2

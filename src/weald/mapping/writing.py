@@ -83,7 +83,7 @@ def mapped_classes(job: MapJob, threads: int) -> list[MappedClass]:
         return []
     raster = open_raster(job.outputs[0].path)
     try:
-        return take_census(raster, job.grid, threads)
+        return take_census(raster, job.grid, threads)[0]
     finally:
         raster.release()
 
