@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from weald.errors import WealdError
 from weald.model.applicability import Applicability, fit_applicability
 from weald.model.nearest import Points, index_rows, nearest_distances
+from weald.model.storage.migration import migrate
 from weald.schema.encoding import Schema
 
 SCHEMA = Schema(("rain", "time", "soil", "noise"), (None, None, ("a", "b", "c", "unseen"), None))
@@ -102,8 +103,9 @@ def test_version_1_keeps_its_unstandardised_categories():
         "points": np.array([[0, 0.6], [5, 1.8]], "f4"),
         "figures": np.array([2.0, 0.1]),
     }
-    stored = {f"applicability_{name}": array for name, array in arrays.items()}
-    old = Applicability.from_arrays(stored, SCHEMA)
+    stored = {f"extra/applicability_{name}": array for name, array in arrays.items()}
+    migrate({"version": 1, "kind": "other", "metadata": {}, "schema": vars(SCHEMA)}, stored)
+    old = Applicability.from_arrays({k.removeprefix("extra/"): stored[k] for k in stored}, SCHEMA)
     rows = np.array([[10, 0, 0, 0], [10, 0, 2, 0], [22, 0, 2, 0], [22, 0, np.nan, 0]])
     for area in (old, Applicability.from_arrays(old.to_arrays(), SCHEMA)):
         np.testing.assert_allclose(area.score(rows)[0], np.sqrt([0, 0.18, 1, 1.18]) / 2, rtol=1e-6)

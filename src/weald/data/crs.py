@@ -182,7 +182,7 @@ def check_declared(inputs: Iterable[tuple[str, str | None]]) -> None:
     """Refuse a mix of (label, CRS) inputs with and without a CRS: there is no safe guess."""
     inputs = list(inputs)
     lacking = list(dict.fromkeys(label for label, crs in inputs if crs is None))
-    # A raster of a version 1 model keeps its placeholder, which may stand beside no CRS too.
+    # Under `literal_tags` a raster keeps its placeholder, which may stand beside no CRS too.
     declared = [(label, crs) for label, crs in inputs if declared_crs(crs) and not is_implied(crs)]
     if lacking and declared:
         label, crs = declared[0]

@@ -97,8 +97,6 @@ class Applicability:
             columns = own["columns"].astype(np.intp, casting="safe")
             levels = [schema.categories[column] for column in columns]
             sizes = np.array([0 if each is None else 1 + len(each) for each in levels], int)
-            if "caps" in own:
-                own |= _from_caps(own, sizes)
             tables = np.split(own["costs"].astype(np.float32), np.cumsum(sizes)[:-1])
             if [table.shape for table in tables] != [(size,) for size in sizes]:
                 raise ValueError("the costs are not those of the categories")
@@ -130,15 +128,6 @@ class Applicability:
             and 1 / _FAR < self.mean_distance < _FAR
             and 0 <= self.threshold < _FAR
         )
-
-
-def _from_caps(arrays: Mapping[str, np.ndarray], sizes: np.ndarray) -> dict[str, np.ndarray]:
-    """Convert version 1's arrays, which had one cost (a cap) per variable and scaled categories."""
-    is_category, scales = sizes > 0, arrays["scales"]
-    with np.errstate(all="ignore"):  # What is damaged is refused later.
-        points = np.where(is_category, np.rint(arrays["points"] / scales), arrays["points"])
-    costs = np.repeat(arrays["caps"] / 2, sizes)
-    return {"points": points, "scales": np.where(is_category, 1, scales), "costs": costs}
 
 
 def fit_applicability(

@@ -23,6 +23,7 @@ from weald.variables.geometry.grids import Grid
 from weald.variables.layers import Layer, Recipe
 
 _NODATA = ("skip", "learn", "learn everywhere")
+LAYER_DEFAULTS = Recipe("raster", "", zeros_are_fill=True)
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,8 @@ class TrainedModel:
     diagnostics: Diagnostics | None = None
     applicability: Applicability | None = None
     grid: TrainedGrid | None = None
-    layer_version: int = 2
-    """The format version by whose rules a layer is read that takes the place of fields."""
+    layer_defaults: Recipe = LAYER_DEFAULTS
+    """How a layer is read that takes the place of fields, and so has no recipe from training."""
     decision: Decision = field(default_factory=Decision)
     is_presence: bool = False
     """Whether it predicts a suitability: the share of the second of its forest's two classes."""
@@ -112,7 +113,7 @@ def save(model: TrainedModel, path: Path, folder: Path) -> None:
         "crs": model.crs,
         "wide_target": model.wide_target,
         "grid": model.grid and asdict(model.grid.grid) | {"is_whole": model.grid.is_whole},
-        "layer_version": model.layer_version,
+        "layer_defaults": asdict(model.layer_defaults),
         **model.decision._asdict(),
         "formulas": asdict(model.formulas),
         "presence": model.is_presence,
@@ -125,9 +126,10 @@ def save(model: TrainedModel, path: Path, folder: Path) -> None:
 def restore(stored: StoredModel, path: Path) -> TrainedModel:
     """Check what a model file says of its forest. An estimator's is a model of plain fields."""
     metadata, folder = stored.metadata, path.resolve().parent
-    layer_version = 1 if metadata.get("layer_version") == 1 else 2
+    with reporting_damage(path):
+        defaults = Recipe.from_json(metadata.get("layer_defaults", asdict(LAYER_DEFAULTS)))
     if stored.kind != "analysis":
-        return TrainedModel(stored.forest, layer_version=layer_version)
+        return TrainedModel(stored.forest, layer_defaults=defaults)
     with reporting_damage(path):
         xy = _typed(metadata["xy"], list[str] | None)
         diagnostics = _typed(metadata["diagnostics"], dict | None)
@@ -142,7 +144,7 @@ def restore(stored: StoredModel, path: Path) -> TrainedModel:
             diagnostics=None if diagnostics is None else Diagnostics.from_dict(diagnostics),
             applicability=Applicability.from_arrays(stored.arrays, stored.forest.schema),
             grid=None if metadata["grid"] is None else _restore_grid(metadata["grid"]),
-            layer_version=layer_version,
+            layer_defaults=defaults,
             formulas=_restore_formulas(metadata.get("formulas")),
             decision=_restore_decision(metadata, stored.forest),
             is_presence=_typed(metadata.get("presence", False), bool),

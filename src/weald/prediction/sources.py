@@ -31,7 +31,7 @@ from weald.variables.inputs import (
 )
 from weald.variables.layers import Layer, open_layer
 
-_SETTLED = ("sampling", "nodata_values", "zeros_are_fill", "trusts_tags", "notation", "version")
+_SETTLED = ("sampling", "nodata_values", "zeros_are_fill", "trusts_tags", "notation", "rules")
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,9 +152,7 @@ def _requests(model: TrainedModel, options: InputOptions) -> list[LayerRequest]:
     names = model.names
     known = {*names, *(name.removesuffix("_1") for name in names)}
     known.update(layer.recipe.name for layer in model.layers)
-    # Version 1 named any file by its stem.
-    stems = known if model.layer_version == 1 else ()
-    requests = layer_requests(options, stems)
+    requests = layer_requests(options, known if model.layer_defaults.rules.gdal_only else ())
     used = {source_name(request.source) for request in requests if request.name in known}
     return [
         request
@@ -205,12 +203,12 @@ def _codes(model: TrainedModel) -> tuple[str, ...]:
 
 def _settled(model: TrainedModel, trained: TrainedLayer | None, name: str) -> dict[str, Any]:
     """The entries of a recipe that training settled, and that a layer in its place takes over."""
-    if trained is not None:
-        return {key: getattr(trained.recipe, key) for key in _SETTLED}
-    if model.layer_version == 1:
-        return {"version": 1, "sampling": "bilinear"}
-    bands = [each for each in model.ranges if each["variable"].startswith(f"{name}_")]
-    return {"zeros_are_fill": any((each["min"] or 0) > 0 for each in bands)}
+    recipe = trained.recipe if trained else model.layer_defaults
+    settled = {key: getattr(recipe, key) for key in _SETTLED}
+    if trained is None:  # Zeros are fill only if no training row can have been 0 in every band.
+        bands = [each for each in model.ranges if each["variable"].startswith(f"{name}_")]
+        settled["zeros_are_fill"] &= any((each["min"] or 0) > 0 for each in bands)
+    return settled
 
 
 def _reopen(trained: TrainedLayer, options: InputOptions, data: Any) -> Layer:

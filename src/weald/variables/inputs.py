@@ -169,8 +169,7 @@ def narrowed(layer: Layer, wanted: Collection[str]) -> list[Layer]:
     bands = [(place, name) for place, name in enumerate(layer.variables) if name in wanted]
     if len(bands) == len(layer.variables):
         return [layer]
-    # Version 1 opened each band apart, and so sampled it in its own precision.
-    groups = [[band] for band in bands] if layer.recipe.version == 1 else filter(None, [bands])
+    groups = [[band] for band in bands] if layer.recipe.rules.bands_apart else filter(None, [bands])
     return [layer.selected(*zip(*group, strict=True)) for group in groups]
 
 

@@ -15,6 +15,7 @@ from weald.data.rasters import unpacking
 from weald.data.rasters.files import FileRaster
 from weald.data.rasters.raster import Window
 from weald.data.rasters.reading import open_raster
+from weald.data.rasters.rules import ReadingRules
 from weald.variables.layers import Recipe, open_layer
 
 TYPES = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "float32", "float64"]
@@ -62,7 +63,7 @@ def test_values_and_masks_are_gdals(
 def test_float64_cells_that_hold_float32s_marker_are_missing(tmp_path):
     path = write(tmp_path / "r.tif", np.array([[np.float32(-9999.9), 1]], float), nodata=-9999.9)
     np.testing.assert_array_equal(floats(path), [[[np.nan, 1]]])
-    assert not np.isnan(floats(path, version=1)).any()
+    assert not np.isnan(floats(path, rules=ReadingRules(literal_tags=True))).any()
 
 
 @pytest.mark.parametrize(("dtype", "opaque"), [("uint16", 65535), ("int16", 32767), ("f4", 255)])

@@ -10,6 +10,7 @@ from weald.data.crs import declared_crs
 from weald.data.rasters import attributes
 from weald.data.rasters.axes import find_axes, implied_crs, placement
 from weald.data.rasters.raster import Band, Raster, Window
+from weald.data.rasters.rules import ReadingRules
 from weald.errors import WealdError
 
 
@@ -18,7 +19,7 @@ class ArrayRaster(Raster):
 
     label = "the xarray object"
 
-    def __init__(self, data: Any, part: str | None = None, version: int = 2) -> None:
+    def __init__(self, data: Any, part: str | None, rules: ReadingRules) -> None:
         if not (hasattr(data, "dims") and hasattr(data, "coords")):
             raise WealdError(f"A raster is a path or an xarray object, not {type(data).__name__}.")
         try:
@@ -30,8 +31,8 @@ class ArrayRaster(Raster):
         self._arrays = [array for array in variables if {self._x, self._y} <= set(array.dims)]
         if not self._arrays or not all(array.size for array in self._arrays):
             raise WealdError(f"{self.label} has no cells along {self._x} and {self._y}.")
-        self._place(data, version)
-        self._describe_bands(version)
+        self._place(data, rules)
+        self._describe_bands(rules)
         if part is not None:
             self._keep([self._place_of(part)])
         self.is_lazy = any(array.chunks for array in self._arrays)
@@ -59,20 +60,20 @@ class ArrayRaster(Raster):
                 "Rename the two horizontal ones to x and y."
             ) from error
 
-    def _place(self, data: Any, version: int) -> None:
+    def _place(self, data: Any, rules: ReadingRules) -> None:
         x, y = self._x, self._y
         first = self._arrays[0].copy(deep=False).rio.set_spatial_dims(x, y)
         crs = first.rio.crs or data.rio.crs
         self.crs = crs.to_wkt(version="WKT2_2019") if crs else None
-        if version > 1:
+        if not rules.literal_tags:
             self.crs = declared_crs(self.crs) or implied_crs(first, x, y)
         self.transform = placement(first, x, y, self.crs, self.label)
         self.height, self.width = first.sizes[y], first.sizes[x]
         chunks = first.variable.chunksizes or {y: (256,), x: (256,)}
         self.block = chunks[y][0], chunks[x][0]
 
-    def _describe_bands(self, version: int) -> None:
-        codings_of = attributes.codings_of if version > 1 else attributes.first_codings_of
+    def _describe_bands(self, rules: ReadingRules) -> None:
+        codings_of = attributes.literal_codings_of if rules.literal_tags else attributes.codings_of
         self.codings, self.facts, self._steps = [], [], []
         for index, array in enumerate(self._arrays):
             dimensions = self._other_dimensions(array)

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -13,20 +14,24 @@ from weald.data.rasters.files import open_file
 from weald.data.rasters.mosaics import Mosaic, Stack
 from weald.data.rasters.patterns import Member, find_files
 from weald.data.rasters.raster import Raster
+from weald.data.rasters.rules import ReadingRules
 from weald.errors import WealdError, WealdWarning, listed
 
 _NEARLY_ALL = 0.9
 
 
-def open_pattern(pattern: Path, part: str | None = None) -> Raster:
+def open_pattern(pattern: Path, part: str | None, rules: ReadingRules) -> Raster:
     """`part` is a band's number, a file's name, or what to take from each file."""
     files, label = find_files(pattern), str(pattern) if part is None else f"{pattern}::{part}"
     if named := [file for file in files if part in _spellings(file)]:
         files, part = named, None
     of_whole = part if part and part.isdecimal() and len(files) > 1 else None
-    opened = [_open(file, None if of_whole else part) for file in files]
+    # These rules are for a raster that is given alone.
+    rules = replace(rules, gdal_only=False, alpha_is_band=False, literal_tags=False)
+    opened = [open_file(file, None if of_whole else part, rules) for file in files]
     rasters = _without_indexes(dict(zip(files, opened, strict=True)))
     for file, raster in zip(files, opened, strict=True):
+        raster.label = str(file)
         if isinstance(file, Member):
             raster.archive, raster.files = file.archive, (file.archive.path,)
     if len(opened) == 1:
@@ -41,12 +46,6 @@ def open_pattern(pattern: Path, part: str | None = None) -> Raster:
 def _spellings(file: Path | Member) -> set[str]:
     name = file.inner if isinstance(file, Member) else PurePath(file.name)
     return {name.as_posix(), name.name, name.stem}
-
-
-def _open(file: Path | Member, part: str | None) -> Raster:
-    raster = open_file(file, part)
-    raster.label = str(file)
-    return raster
 
 
 def _without_indexes(rasters: dict[Path | Member, Raster]) -> dict[str, Raster]:

@@ -35,7 +35,7 @@ def codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
     return [BandCoding(dtype, nodata, *pair, valid) for pair in _scaling(array, count)]
 
 
-def first_codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
+def literal_codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
     """For a model file of version 1, which applied the attributes of any array."""
     nodata = () if array.rio.nodata is None else (float(array.rio.nodata),)
     return [BandCoding(dtype, nodata, *pair, is_exact=True) for pair in _scaling(array, count)]

@@ -15,6 +15,7 @@ from weald.data.rasters import completeness, unpacking
 from weald.data.rasters.arrays import ArrayRaster
 from weald.data.rasters.axes import find_axes
 from weald.data.rasters.raster import Band, Window
+from weald.data.rasters.rules import ReadingRules
 from weald.errors import WealdError, listed
 
 _UNWRITTEN = 9.969209968386869e36  # NetCDF's own marker, in a float that has no _FillValue.
@@ -23,7 +24,7 @@ _UNWRITTEN = 9.969209968386869e36  # NetCDF's own marker, in a float that has no
 class CubeRaster(ArrayRaster):
     """`part` is a variable, a band, or `VARIABLE::BAND`. With none, the bands are all there are."""
 
-    def __init__(self, path: Path, part: str | None = None) -> None:
+    def __init__(self, path: Path, part: str | None, rules: ReadingRules) -> None:
         self.label = str(path) if part is None else f"{path}::{part}"
         name, _, band = (part or "").partition("::")
         group, _, name = name.strip("/").rpartition("/")
@@ -44,7 +45,7 @@ class CubeRaster(ArrayRaster):
                     f"The variables of {path} lie on several grids. Write PATH::NAME, with one of "
                     f"{listed(names)}."
                 )
-            super().__init__(_north_up(dataset[names]), band or None)
+            super().__init__(_north_up(dataset[names]), band or None, rules)
         self.files = (path.absolute(),)
         self.codings = [
             each._replace(nodata=(_UNWRITTEN,))

@@ -21,6 +21,7 @@ from weald.data.rasters.facts import band_facts
 from weald.data.rasters.handles import Handles
 from weald.data.rasters.patterns import Member
 from weald.data.rasters.raster import Band, BandCoding, Raster, Window
+from weald.data.rasters.rules import ReadingRules
 from weald.errors import WealdError
 from weald.sources import is_cube
 
@@ -33,12 +34,12 @@ _ENOUGH_CELLS = 1000
 _ONE_STREAM = ("PNG", "JPEG", "BIGGIF")
 
 
-def open_file(file: Path | Member, part: str | None = None, version: int = 2) -> Raster:
-    if version > 1 and is_cube(Path(file)):
+def open_file(file: Path | Member, part: str | None, rules: ReadingRules) -> Raster:
+    if not rules.gdal_only and is_cube(Path(file)):
         from weald.data.rasters.cubes import CubeRaster
 
-        return CubeRaster(Path(file), part)
-    return FileRaster(file, part, version)
+        return CubeRaster(Path(file), part, rules)
+    return FileRaster(file, part, rules)
 
 
 def gdal_reason(error: BaseException) -> str:
@@ -51,12 +52,12 @@ def gdal_reason(error: BaseException) -> str:
 class FileRaster(Raster):
     """A file that GDAL reads."""
 
-    def __init__(self, path: Path | Member, part: str | None = None, version: int = 2) -> None:
+    def __init__(self, path: Path | Member, part: str | None, rules: ReadingRules) -> None:
         self._name: str | Member = path if isinstance(path, Member) else str(path.absolute())
         offline.check_unopened(Path(path))
-        self._load(str(path), part, version)
+        self._load(str(path), part, rules)
 
-    def _load(self, name: str, part: str | None, version: int) -> None:
+    def _load(self, name: str, part: str | None, rules: ReadingRules) -> None:
         self.label = name if part is None else f"{name}::{part}"
         self._alpha: list[int] = []  # The stored bands that are 0 where the others are missing.
         self._handles, self._stands_alone = Handles(), False
@@ -67,15 +68,13 @@ class FileRaster(Raster):
                 self._name, part = self._subdataset(dataset, part), None
                 self._handles = Handles()
                 dataset = stack.enter_context(self._handle())
-            self._describe(dataset, version)
+            self._describe(dataset, rules)
             check_dataset(dataset)
             uses, variable = dataset.colorinterp, dataset.tags(1).get("NETCDF_VARNAME")
             self._stands_alone = dataset.driver == "GTiff" and len(self.files) == 1
         chosen = self.selected([self._place_of(part)]) if part and part != variable else None
-        tagged = [
-            band for band in self.bands[1:] if version > 1 and uses[band] == ColorInterp.alpha
-        ]
-        self._alpha = list(filter(self._is_alpha, tagged))
+        tagged = [band for band in self.bands[1:] if uses[band] == ColorInterp.alpha]
+        self._alpha = [] if rules.alpha_is_band else list(filter(self._is_alpha, tagged))
         self._keep([band for band in self.bands if band not in self._alpha])
         self.has_mask = bool(self._alpha) or {*self._masks} != {None}
         self._note_image_bands()
@@ -86,25 +85,25 @@ class FileRaster(Raster):
     def release(self) -> None:
         self._handles.close()
 
-    def _describe(self, dataset: Any, version: int) -> None:
+    def _describe(self, dataset: Any, rules: ReadingRules) -> None:
         if dataset.transform.is_degenerate or (dataset.transform.is_identity and not dataset.crs):
             raise WealdError(
                 f"{self.label} does not say where its cells lie. Georeference it, put its world "
                 "file beside it, or warp it to a regular grid."
             )
         crs = dataset.crs.to_wkt(version="WKT2_2019") if dataset.crs else None
-        self.crs = declared_crs(crs) if version > 1 else crs
+        self.crs = crs if rules.literal_tags else declared_crs(crs)
         self.transform = tuple(dataset.transform)[:6]
         self.height, self.width = dataset.shape
         self.bands, self.facts = range(dataset.count), band_facts(dataset)
         self._types = [self._real_type(dtype) for dtype in dataset.dtypes]
         markers = [() if nodata is None else (nodata,) for nodata in dataset.nodatavals]
         self.codings = [
-            BandCoding(*each, is_exact=version == 1)
+            BandCoding(*each, is_exact=rules.literal_tags)
             for each in zip(self._types, markers, dataset.scales, dataset.offsets, strict=True)
         ]
         flags = dataset.mask_flag_enums
-        self._masks = [_mask_source(band, flags, self.codings[band]) for band in self.bands]
+        self._masks = [_mask_source(band, flags, self.codings[band], rules) for band in self.bands]
         self._follow_blocks(dataset)
 
     def _follow_blocks(self, dataset: Any) -> None:
@@ -206,14 +205,14 @@ def _open(name: str) -> Any:
     return rasterio.DatasetReader(name, driver=offline.file_drivers(), sharing=False)
 
 
-def _mask_source(band: int, flags: list[list[MaskFlags]], coding: BandCoding) -> int | None:
+def _mask_source(band: int, flags: Any, coding: BandCoding, rules: ReadingRules) -> int | None:
     """The band whose stored mask serves `band`. Comparing with nodata is faster without GDAL."""
     own = flags[band]
     if own == [MaskFlags.nodata]:
         # GDAL rounds an integer band's marker, and rasterio passes on only 53 bits of one.
         is_odd = any(marker % 1 for marker in coding.nodata) or coding.dtype.itemsize == 8
         return band if is_odd and coding.dtype.kind in "iu" and not coding.is_exact else None
-    if own == [MaskFlags.all_valid] or (MaskFlags.alpha in own and not coding.is_exact):
+    if own == [MaskFlags.all_valid] or (MaskFlags.alpha in own and not rules.alpha_is_band):
         return None
     return flags.index(own) if MaskFlags.per_dataset in own else band
 

@@ -12,6 +12,7 @@ from rasterio.env import get_gdal_config, set_gdal_config
 from weald.data.rasters.files import FileRaster, open_file
 from weald.data.rasters.patterns import is_pattern
 from weald.data.rasters.raster import Raster
+from weald.data.rasters.rules import USUAL_RULES, ReadingRules
 from weald.errors import WealdError
 from weald.sources import Address, existing_raster, is_path, is_url
 
@@ -19,24 +20,20 @@ _cache_lock = threading.Lock()
 _cache_sizes: list[int] = []  # The process's own setting, and each request now in force.
 
 
-def open_raster(source: Any, part: str | None = None, version: int = 2) -> Raster:
-    """Open a path, a pattern, an address or an xarray object. `part` picks a band or a variable.
-
-    With `version` 1 it is read as it was for a model file of that version: by GDAL whatever its
-    format, with alpha as a band, and with nodata matched exactly.
-    """
+def open_raster(source: Any, part: str | None = None, rules: ReadingRules = USUAL_RULES) -> Raster:
+    """Open a path, a pattern, an address or an xarray object. `part` picks a band or a variable."""
     if is_url(source) or isinstance(source, Address):
         from weald.data.rasters.remote import RemoteRaster
 
-        return RemoteRaster(Address.of(source) if is_url(source) else source, part, version)
+        return RemoteRaster(Address.of(source) if is_url(source) else source, part, rules)
     if not is_path(source):
         from weald.data.rasters.arrays import ArrayRaster
 
-        raster = ArrayRaster(source, part, version)
+        raster = ArrayRaster(source, part, rules)
         file = source.encoding.get("source", "") if "rasterio_dtype" in source.encoding else ""
         if hasattr(source, "dtype") and len(raster.bands) == 1 and Path(file).is_file():
             with suppress(WealdError):  # rioxarray leaves the file's class table unread.
-                stored = FileRaster(Path(file))
+                stored = FileRaster(Path(file), None, USUAL_RULES)
                 if [each.dtype for each in stored.codings] == [source.dtype]:
                     raster.facts = stored.facts
         return raster
@@ -44,11 +41,11 @@ def open_raster(source: Any, part: str | None = None, version: int = 2) -> Raste
     if is_pattern(path):
         from weald.data.rasters.assembling import open_pattern
 
-        if version == 1 and path.exists():
-            with suppress(WealdError):  # It read any folder or zip that GDAL does.
-                return FileRaster(path, part or own_part, version)
-        return open_pattern(path, part or own_part)
-    return open_file(path, part or own_part, version)
+        if rules.gdal_only and path.exists():
+            with suppress(WealdError):  # GDAL reads some folders and zips as one raster.
+                return FileRaster(path, part or own_part, rules)
+        return open_pattern(path, part or own_part, rules)
+    return open_file(path, part or own_part, rules)
 
 
 @contextmanager

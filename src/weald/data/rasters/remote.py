@@ -9,6 +9,7 @@ import rasterio
 
 from weald.data.rasters import offline
 from weald.data.rasters.files import FileRaster, gdal_reason
+from weald.data.rasters.rules import ReadingRules
 from weald.errors import WealdError
 from weald.sources import Address
 
@@ -24,11 +25,11 @@ _SIGNS_OF_AN_ACCOUNT = ("AWS_SECRET_ACCESS_KEY", "AWS_PROFILE", "AWS_ROLE_ARN")
 
 
 class RemoteRaster(FileRaster):
-    def __init__(self, address: Address, part: str | None = None, version: int = 2) -> None:
+    def __init__(self, address: Address, part: str | None, rules: ReadingRules) -> None:
         scheme, _, rest = address.url.partition("://")
         self._url, self._is_s3 = address.url, scheme.lower() == "s3"
         self._name = f"/vsis3/{rest}" if self._is_s3 else f"/vsicurl/{scheme.lower()}://{rest}"
-        self._load(str(address), part or address.part, version)
+        self._load(str(address), part or address.part, rules)
 
     def _options(self) -> dict[str, str]:
         defaults = dict(_DEFAULTS)

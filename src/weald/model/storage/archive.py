@@ -11,10 +11,10 @@ import numpy as np
 from weald import limits
 from weald.errors import WealdError
 from weald.files import replacing
-from weald.model.storage.migration import migrated
+from weald.model.storage.migration import migrate
 from weald.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _HEADER = "model.json"
 _TYPES = {np.dtype(code).newbyteorder("<").str for code in "?bBhHiIqQfd"}
 
@@ -62,7 +62,8 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             require(entry["type"] in _TYPES, f"{name} is not an array of numbers")
             content = archive.read(f"{name}.bin")
             arrays[name] = np.frombuffer(content, entry["type"]).reshape(entry["shape"])
-    return migrated(header), arrays
+    migrate(header, arrays)
+    return header, arrays
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:

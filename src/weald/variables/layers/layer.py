@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from weald.data.rasters.raster import Band
+from weald.data.rasters.rules import USUAL_RULES, ReadingRules
 from weald.errors import WealdError
+from weald.json_data import conforms
 from weald.options.values import SAMPLING
 from weald.variables.geometry.grids import Grid, Tile
 from weald.variables.geometry.locations import Points
@@ -24,7 +26,6 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "sampling": SAMPLING.words,
     "zeros_are_fill": (True, False),
     "trusts_tags": (True, False),
-    "version": (1, 2),
 }
 
 
@@ -48,7 +49,7 @@ class Recipe:
     zeros_are_fill: bool = False  # In an untagged image, where a cell is 0 in every band.
     trusts_tags: bool = False  # Whether the user has said that no other value is missing.
     notation: str | None = None  # How an overlay's field writes numbers or dates as text.
-    version: int = 2  # Of the model file whose rules it is read by.
+    rules: ReadingRules = USUAL_RULES
 
     @classmethod
     def from_json(cls, entries: Any) -> "Recipe":
@@ -57,7 +58,7 @@ class Recipe:
         if not (is_sound and entries.get("kind") in KINDS and isinstance(entries.get("name"), str)):
             raise WealdError("A layer's description is damaged.")
         tuples = {key: tuple(value) for key, value in entries.items() if isinstance(value, list)}
-        return cls(**entries | tuples)
+        return cls(**entries | tuples | {"rules": ReadingRules(**entries.get("rules", {}))})
 
     def variables(self, bands: int) -> tuple[str, ...]:
         numbered = tuple(f"{self.name}_{band}" for band in range(1, bands + 1))
@@ -71,6 +72,8 @@ class Recipe:
 
 def _is_valid_entry(entry: tuple[str, Any]) -> bool:
     key, value = entry
+    if key == "rules":
+        return conforms(value, dict[str, bool]) and value.keys() <= vars(USUAL_RULES).keys()
     if key in _CHOICES:
         return value in _CHOICES[key]
     if isinstance(value, list | tuple):

@@ -67,7 +67,7 @@ class OverlayLayer(Layer):
         if notation is not None:
             return as_numbers(column, origin, notation)
         found = infer_column(column, origin)
-        if self.recipe.version == 1 or found.kind not in (Kind.NUMBER, Kind.DATE):
+        if self.recipe.rules.text_stays_text or found.kind not in (Kind.NUMBER, Kind.DATE):
             return column
         self.recipe = replace(self.recipe, notation=found.notation)
         return found.values

@@ -19,7 +19,7 @@ class RasterLayer(Layer):
     grid: Grid
 
     def __init__(self, recipe: Recipe, source: Any) -> None:
-        self.raster = open_raster(source, recipe.part, recipe.version)
+        self.raster = open_raster(source, recipe.part, recipe.rules)
         super().__init__(recipe, len(self.raster.codings))
         self.grid = Grid.of(self.raster, recipe.crs, recipe.force_crs)
         self.crs, self.files, self.is_lazy = self.grid.crs, self.raster.files, self.raster.is_lazy
