@@ -41,23 +41,23 @@ parsed = lru_cache(maxsize=64)(parse_crs)
 
 
 def declared_crs(wkt: str | None) -> str | None:
-    """None for the placeholder that GeoPackage, ENVI and others write where there is no CRS."""
+    """The CRS, or None for the placeholder that GeoPackage, ENVI and others write for no CRS."""
     return None if wkt is None or _PLACEHOLDER.match(wkt) else wkt
 
 
 def implied_lonlat() -> str:
-    """WGS 84, marked as no more than a NetCDF file's axes imply. See `is_implied`."""
+    """The WKT of WGS 84, marked as only implied by a NetCDF file's axes. See `is_implied`."""
     return f'{parsed("EPSG:4326").to_wkt()[:-1]},REMARK["{_IMPLIED}"]]'
 
 
 def is_implied(crs: str | None) -> bool:
-    """Such a CRS may stand beside inputs that have none, and yields to a geographic --crs."""
+    """Whether a CRS is only implied, so may stand beside none, and yields to a geographic --crs."""
     return crs is not None and _IMPLIED in crs
 
 
 @lru_cache(maxsize=64)
 def full_turn(crs: str | None) -> float | None:
-    """The x units in 360 degrees where x is a longitude, else None."""
+    """The length of 360 degrees in a CRS's x units, or None if its x is not a longitude."""
     if crs is None or crs.startswith("PROJ"):  # The usual case needs no parser.
         return None
     if not parsed(crs).is_geographic:
@@ -89,7 +89,7 @@ def reproject(
 
 
 def reproject_shapes(shapes: Any, source: Any, target: Any) -> np.ndarray:
-    """Shapely geometries with each vertex converted. Heights stay as they are."""
+    """Convert each vertex of Shapely geometries to another CRS. Heights stay as they are."""
     import shapely
 
     route = to_wkt(source), to_wkt(target)
@@ -147,7 +147,7 @@ def _shift_error(x: float, y: float, source: str | None, target: str | None) -> 
 
 @contextmanager
 def _offline() -> Iterator[None]:
-    """Some installations, conda's among them, let PROJ download datum grids as it goes."""
+    """Keep PROJ from downloading datum grids, which some installations, such as conda's, allow."""
     from pyproj import network
 
     enabled = network.is_network_enabled()

@@ -1,4 +1,4 @@
-"""Where each of a model's variables comes from in one prediction."""
+"""Find where each of a model's variables comes from in one prediction."""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -36,19 +36,19 @@ _SETTLED = ("sampling", "nodata_values", "zeros_are_fill", "trusts_tags", "notat
 
 @dataclass(frozen=True, eq=False)
 class Sources:
-    """Each variable is measured from a layer, read from a column, set to a constant, or derived."""
+    """The source of each variable: a layer, a column, a constant or an expression."""
 
     layers: list[Layer]
     fields: dict[str, str]
-    """The column of the data that holds each of the remaining variables."""
+    """The name of the data's column for each variable that is read from one."""
     constants: Mapping[str, Any]
     derivation: Derivation
     expressions: Mapping[str, str]
-    """The origin of each variable that is computed."""
+    """A description of each derived variable, for showing to the user."""
 
     @property
     def operands(self) -> dict[str, str]:
-        """Those `fields` that feed expressions."""
+        """The entries of `fields` that expressions use."""
         return {name: each for name, each in self.fields.items() if name in self.derivation.inputs}
 
     @property
@@ -119,7 +119,7 @@ def find_sources(
 
 
 def _warn_if_idle(names: list[str]) -> None:
-    """A scenario that changes nothing must not pass for one that has no effect."""
+    """Warn of inputs that the model never uses, or a scenario would seem to have no effect."""
     if names:
         message = (
             f"What was given for {listed(names)} changes no prediction. Training left it out of "
@@ -148,7 +148,7 @@ def _derivation(
 
 
 def _requests(model: TrainedModel, options: InputOptions) -> list[LayerRequest]:
-    """Of a file with many variables, those that the model knows."""
+    """The layers to open. A file of many variables gives only those the model knows, if any."""
     names = model.names
     known = {*names, *(name.removesuffix("_1") for name in names)}
     known.update(layer.recipe.name for layer in model.layers)
@@ -164,7 +164,7 @@ def _requests(model: TrainedModel, options: InputOptions) -> list[LayerRequest]:
 
 
 def _open_given(model: TrainedModel, request: LayerRequest, options: InputOptions) -> list[Layer]:
-    """A layer in the place of a trained layer, of one of its bands, or of fields."""
+    """Open a layer that the user gave in place of a trained layer, one of its bands, or fields."""
     schema, name = model.forest.schema, request.name
     whole = next((layer for layer in model.layers if layer.recipe.name == name), None)
     trained = whole or model.layer_of(name)
@@ -202,7 +202,7 @@ def _codes(model: TrainedModel) -> tuple[str, ...]:
 
 
 def _settled(model: TrainedModel, trained: TrainedLayer | None, name: str) -> dict[str, Any]:
-    """The entries of a recipe that training settled, and that a layer in its place takes over."""
+    """The recipe entries that training settled, and that a layer given in prediction takes over."""
     recipe = trained.recipe if trained else model.layer_defaults
     settled = {key: getattr(recipe, key) for key in _SETTLED}
     if trained is None:  # Zeros are fill only if no training row can have been 0 in every band.

@@ -1,4 +1,4 @@
-"""The layers' variables at features and on tiles, and the checks that come first."""
+"""Measure layers at features and on a map's tiles, and check beforehand that they fit together."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -65,7 +65,7 @@ def _merged(parts: Sequence[np.ndarray], rows: list[np.ndarray]) -> np.ndarray:
 def extract_derived(
     derivation: Derivation, layers: Sequence[Layer], geometries: Any, known: Known, threads: int
 ) -> Values:
-    """The derived variables at a GeoSeries, from the fields' and the layers' `known` values."""
+    """Compute the derived variables at a GeoSeries, from the `known` fields and layers there."""
     from weald.variables.geometry.shapes import sort_features
 
     groups, unlocated = sort_features(geometries)
@@ -92,8 +92,9 @@ def extract_tile(
     nodata: str = "skip",
     derivation: Derivation = NOTHING_DERIVED,
 ) -> tuple[Tile, dict[str, np.ndarray], Counter[str]]:
-    """The cells that are to be predicted, their values, and how many each raster has no value at.
+    """Measure the variables on a tile.
 
+    Returns the cells that are to be predicted, their values, and each raster's count of gaps.
     Rasters go first, so that no distance is measured from a cell that will be skipped.
     """
     if not tile.size:
@@ -123,7 +124,7 @@ def extract_tile(
 
 
 def _bands_on(tile: Tile, layers: Sequence[Layer], derivation: Derivation) -> dict[str, Band]:
-    """The layers' variables and the derived ones, and `VALID`, which has nothing but gaps."""
+    """The layers' and the derived variables on a tile, and `VALID`, which has nothing but gaps."""
     bands: dict[str, Band] = {}
     direct = {derivation.steps[index].value for index in derivation.leaves_of(["input"])}
     for layer in layers:
@@ -139,7 +140,7 @@ def _bands_on(tile: Tile, layers: Sequence[Layer], derivation: Derivation) -> di
 
 
 def all_missing(columns: Iterable[Any]) -> np.ndarray:
-    """The places where every variable is missing, and so a prediction would rest on nothing."""
+    """Flag the places where every variable is missing, so a prediction would rest on nothing."""
     import pandas as pd
 
     empty = None
@@ -205,7 +206,7 @@ def _check_overlap(layers: Sequence[Layer], geometries: Any, source: Any) -> Non
 
 
 def check_grid(layers: Sequence[Layer], grid: Grid) -> None:
-    """The same checks, for the cells of a map."""
+    """Refuse clashing names, a missing CRS, and a layer that lies apart from a map's `grid`."""
     check_layers(layers)
     check_declared([("the map", grid.crs), *((layer.label, layer.crs) for layer in layers)])
     for layer in layers:

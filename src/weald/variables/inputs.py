@@ -1,4 +1,4 @@
-"""Open the data and the layers that the user named, each with its CRS."""
+"""Turn the user's options into recipes for layers, and into keywords for reading the data."""
 
 import math
 import os
@@ -24,7 +24,7 @@ from weald.variables.layers import Layer, Recipe
 
 
 class LayerRequest(NamedTuple):
-    """One `--raster`, `--distance` or `--overlay`."""
+    """A layer that the user asked for with `--raster`, `--distance` or `--overlay`."""
 
     kind: str
     name: str
@@ -33,7 +33,10 @@ class LayerRequest(NamedTuple):
 
 
 def layer_requests(options: InputOptions, stems: Collection[str] = ()) -> list[LayerRequest]:
-    """A NetCDF or Zarr file keeps its stem as its name if that is one of `stems`."""
+    """The layers that the options ask for, each with its name.
+
+    A NetCDF or Zarr file gives a layer for each variable, unless its stem is one of `stems`.
+    """
     requests: list[LayerRequest] = []
     for kind, name, source in _given(options):
         if not (is_path(source) and name == os.fspath(source)):
@@ -59,7 +62,7 @@ def _given(options: InputOptions) -> Iterator[tuple[str, str, Any]]:
 
 
 def _variables_of(source: str) -> list[LayerRequest]:
-    """Each variable is a layer of its own name, unless the file has only one."""
+    """A request for each variable of a NetCDF or Zarr file. A lone one is named after the file."""
     from weald.data.rasters.cubes import cube_variables
 
     path, part = split_source(source)
@@ -75,7 +78,7 @@ def _variables_of(source: str) -> list[LayerRequest]:
 
 
 def reading_options(options: InputOptions, source: Any) -> dict[str, Any]:
-    """The keywords with which the data is read."""
+    """The keyword arguments for reading the data: its coordinate columns, CRS and encoding."""
     return {
         "xy": named_xy(options, source_name(source)) or options.xy.get(None),
         "crs": options.crs.get(None),
@@ -97,7 +100,7 @@ def named_xy(options: InputOptions, *names: str) -> tuple[str, str] | None:
 
 
 def names_of(recipe: Recipe) -> list[str]:
-    """What `--crs` and `--xy` may call a layer: by its name, or by its file's stem."""
+    """The names by which options may refer to a layer: its own, and its file's stem."""
     return [recipe.name, source_name(recipe.source)] if recipe.source else [recipe.name]
 
 
@@ -165,7 +168,7 @@ def held_in_memory(options: InputOptions) -> dict[str, Any]:
 
 
 def narrowed(layer: Layer, wanted: Collection[str]) -> list[Layer]:
-    """The layer, or only its `wanted` bands, so that gaps in the others cost no predictions."""
+    """Keep only a layer's `wanted` bands, so that gaps in the others cost no predictions."""
     bands = [(place, name) for place, name in enumerate(layer.variables) if name in wanted]
     if len(bands) == len(layer.variables):
         return [layer]
@@ -174,7 +177,7 @@ def narrowed(layer: Layer, wanted: Collection[str]) -> list[Layer]:
 
 
 def origins_of(layers: Iterable[Layer], whole_paths: bool = True) -> dict[str, str]:
-    """Where each of the layers' variables comes from, in words."""
+    """A description of where each of the layers' variables comes from."""
     return {
         name: origin(layer.recipe, band, whole_paths)
         for layer in layers
@@ -191,5 +194,5 @@ def origin(recipe: Recipe, band: int, whole_path: bool = True) -> str:
 
 
 def _absolute(path: Path) -> Path:
-    """Links stay as the user named them, unless `..` must pass through one."""
+    """Make a path absolute. Links stay as the user named them, unless `..` passes through one."""
     return path.resolve() if ".." in path.parts else path.absolute()

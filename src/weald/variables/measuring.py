@@ -1,4 +1,4 @@
-"""The layers' values at the rows of a table, in training and in prediction alike."""
+"""Measure layers and derive variables at a table's rows, in training and in prediction alike."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,19 +20,19 @@ from weald.variables.layers import Layer
 @dataclass(frozen=True, eq=False)
 class Measured:
     skipped: np.ndarray
-    """The rows that are neither trained on nor predicted."""
+    """Flags for the rows that are neither trained on nor predicted."""
     unlocated: np.ndarray
     columns: dict[str, Any] = field(default_factory=dict)
     gaps: dict[str, np.ndarray] = field(default_factory=dict)
 
     def gap_counts(self) -> dict[str, int]:
-        """For each raster variable, the rows that have a place but no value."""
+        """The number of rows that have a place but no value, for each raster variable with any."""
         counts = {name: np.count_nonzero(gap & ~self.unlocated) for name, gap in self.gaps.items()}
         return {name: int(count) for name, count in counts.items() if count}
 
 
 def require_locations(table: pd.DataFrame, source: Any, remedy: str = "") -> Any:
-    """The table's geometries, without which no layer can be measured."""
+    """Return the table's geometries, or refuse a table without any, as layers need them."""
     if not is_located(table):
         raise WealdError(
             f"{describe_source(source)} has no locations, and its variables need them. Name its "
@@ -48,7 +48,7 @@ def measure(
     threads: int,
     fields: Iterable[Any] = (),
 ) -> Measured:
-    """`fields` are the columns of the other variables."""
+    """Measure the layers at each row, and find the rows to skip. `fields` are the other columns."""
     nothing = np.zeros(len(table), dtype=bool)
     if not layers:
         return Measured(nothing, nothing)
@@ -114,7 +114,7 @@ def _skipped(
 
 
 def _whole_codes(column: np.ndarray) -> Any:
-    """Codes are written as 14, not 14.0."""
+    """Convert a column of whole numbers to integers, so that a code is written as 14, not 14.0."""
     if column.dtype.kind != "f":
         return column
     blank = np.isnan(column)

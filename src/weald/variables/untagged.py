@@ -1,4 +1,4 @@
-"""What a raster seems to mean, though no tag says so. It is named, and left to the user."""
+"""Warnings about rasters that seem to hold fill values or class codes, though no tag says so."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -22,10 +22,10 @@ _MOST_BANDS = 32
 def fill_doubts(
     layers: Sequence[Layer], met: Mapping[str, np.ndarray], only_extremes: bool = False
 ) -> list[str]:
-    """A warning for each raster that seems to hold a fill value. `met` are values that were used.
+    """A warning for each raster that seems to hold an untagged fill value.
 
-    With `only_extremes`, they are a whole map's least and greatest, and a raster is looked at again
-    only if one of those is a usual fill value.
+    `met` has the values that the run used. With `only_extremes`, they are a whole map's least and
+    greatest, and a raster is looked at again only if one of those is a usual fill value.
     """
     rasters = [layer for layer in layers if isinstance(layer, RasterLayer)]
     doubts = []
@@ -43,7 +43,7 @@ def fill_doubts(
 
 
 def palette_hints(layers: Sequence[Layer], numeric: Collection[str]) -> list[str]:
-    """Amounts are drawn with palettes too, so one alone does not make a band's numbers codes."""
+    """A hint for each band that has a palette but is read as amounts, which may have one too."""
     return [
         f"{layer.label} has a palette, but no class names, so its numbers are taken as amounts. If "
         f"they are codes, give --categorical {name!r}; if not, --numeric {name!r}."
@@ -55,7 +55,7 @@ def palette_hints(layers: Sequence[Layer], numeric: Collection[str]) -> list[str
 
 
 def zero_notes(layers: Sequence[Layer], gaps: Mapping[str, int]) -> list[str]:
-    """Say where the rule for a scene's collar may account for the `gaps` of a variable."""
+    """A note for each image whose `gaps` may come from taking its cells of all zeros as nodata."""
     return [
         f"{layer.label} has no nodata tag, and no training row was 0 in all its bands, so such "
         f"cells are nodata. If they are data, give --nodata-value {layer.name}=none."
@@ -65,7 +65,7 @@ def zero_notes(layers: Sequence[Layer], gaps: Mapping[str, int]) -> list[str]:
 
 
 def _shows_zeros(layer: Any) -> bool:
-    """Such an image has no other gaps, unless --nodata-value gave it some."""
+    """Whether a sample of an image has gaps. They are its zeros, unless --nodata-value adds any."""
     return bool(np.isnan(_glimpse(layer, [0])).any())
 
 
@@ -92,7 +92,7 @@ def _suspects(
 
 
 def _glimpse(layer: RasterLayer, places: list[int]) -> np.ndarray:
-    """(bands, cells). No cell is needed, so an unreadable one must not stop the run."""
+    """A (bands, cells) sample of a raster. It skips unreadable cells, as the run may need none."""
     patches = [np.empty((len(places), 0))]
     if places and not layer.is_lazy:
         raster = layer.raster.selected(places)
@@ -103,7 +103,7 @@ def _glimpse(layer: RasterLayer, places: list[int]) -> np.ndarray:
 
 
 def _stored(values: np.ndarray, layer: RasterLayer, place: int) -> np.ndarray:
-    """The known values, as the file stores them."""
+    """Convert the values that are not missing back to the numbers that the file stores."""
     coding, values = layer.raster.codings[place], values[np.isfinite(values)]
     if (coding.scale, coding.offset) == (1, 0) or not coding.scale:
         return values

@@ -1,4 +1,4 @@
-"""xarray objects as rasters."""
+"""Read xarray objects as rasters."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -15,7 +15,7 @@ from weald.errors import WealdError
 
 
 class ArrayRaster(Raster):
-    """A DataArray, whose other dimensions are its bands, or a Dataset's variables in turn."""
+    """A raster of a Dataset's variables, or of a DataArray, whose other dimensions are bands."""
 
     label = "the xarray object"
 

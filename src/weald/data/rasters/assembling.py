@@ -21,7 +21,7 @@ _NEARLY_ALL = 0.9
 
 
 def open_pattern(pattern: Path, part: str | None, rules: ReadingRules) -> Raster:
-    """`part` is a band's number, a file's name, or what to take from each file."""
+    """Open a pattern's files as one raster. `part` picks a band, a file, or a part of each file."""
     files, label = find_files(pattern), str(pattern) if part is None else f"{pattern}::{part}"
     if named := [file for file in files if part in _spellings(file)]:
         files, part = named, None
@@ -49,7 +49,7 @@ def _spellings(file: Path | Member) -> set[str]:
 
 
 def _without_indexes(rasters: dict[Path | Member, Raster]) -> dict[str, Raster]:
-    """A VRT over the other files would bring them in twice."""
+    """Drop any VRT over the other files, which would bring them in twice."""
     paths = {os.path.abspath(file) for file in rasters}  # noqa: PTH100 - it also drops ".."
     return {
         str(file): raster
@@ -70,7 +70,7 @@ def _check_crs(rasters: Sequence[Raster]) -> None:
 
 
 def _by_extent(rasters: dict[str, Raster]) -> list[dict[str, Raster]]:
-    """Bands with cells of different sizes may end within a coarse cell of each other."""
+    """Group rasters by extent. Those with other cell sizes may end within a coarse cell."""
     a, b, c, d, e, f = np.array([raster.transform for raster in rasters.values()]).T
     height, width = np.array([(raster.height, raster.width) for raster in rasters.values()]).T
     rows, columns = np.outer([0, 0, 1, 1], height), np.outer([0, 1, 0, 1], width)
@@ -108,7 +108,7 @@ def _stacked(group: dict[str, Raster]) -> Raster:
 
 
 def _with_bands_of(first: Raster, tile: Raster) -> Raster:
-    """The tile with its bands in the first one's order."""
+    """Put a tile's bands in the first tile's order, or refuse it if they are other bands."""
     wanted, given = ([fact.description for fact in each.facts] for each in (first, tile))
     if wanted == given:
         return tile

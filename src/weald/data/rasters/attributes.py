@@ -1,4 +1,4 @@
-"""What an xarray variable's attributes and coordinates say of its bands."""
+"""Read the coding and meaning of bands from an xarray variable's attributes and coordinates."""
 
 from itertools import product
 from typing import Any
@@ -13,14 +13,14 @@ _FAR_MARKER = 999  # Arithmetic gives 0 and 255 all the time, but no such marker
 
 
 def is_as_read(array: Any) -> bool:
-    """Arithmetic keeps an array's attributes, but drops its encoding or changes its type."""
+    """Whether an array is as its file gave it. Arithmetic drops the encoding or alters the type."""
     stored = [array.encoding[key] for key in ("dtype", "rasterio_dtype") if key in array.encoding]
     is_only_masked = len(stored) == 2
     return is_only_masked or any(np.dtype(kind).name == array.dtype.name for kind in stored)
 
 
 def codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
-    """xarray leaves these attributes on an array that it has read while they are to be applied."""
+    """Each band's coding. Attributes outlast arithmetic, so most apply only if `is_as_read`."""
     attributes = array.attrs
     markers = [attributes.get(key, ()) for key in ("_FillValue", "missing_value")]
     if "_FillValue" not in attributes and array.rio.nodata is not None:
@@ -36,13 +36,13 @@ def codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
 
 
 def literal_codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
-    """For a model file of version 1, which applied the attributes of any array."""
+    """Each band's coding from the array's nodata, scale and offset, even after arithmetic."""
     nodata = () if array.rio.nodata is None else (float(array.rio.nodata),)
     return [BandCoding(dtype, nodata, *pair, is_exact=True) for pair in _scaling(array, count)]
 
 
 def facts_of(array: Any, steps: list[str], is_among_others: bool) -> list[BandFacts]:
-    """`steps` are the dimensions that make its bands."""
+    """Each band's description and classes. `steps` are the dimensions that make the bands."""
     labels = [" ".join(filter(None, each)) for each in product(*(_labels(array, d) for d in steps))]
     is_own = is_as_read(array) or not array.encoding.keys().isdisjoint({"source", "dtype"})
     names = array.attrs.get("long_name", "") if is_own else ""
@@ -58,7 +58,7 @@ def facts_of(array: Any, steps: list[str], is_among_others: bool) -> list[BandFa
 
 
 def _labels(array: Any, dimension: str) -> list[str]:
-    """Dates and names as they are, and other coordinates after their dimension's name."""
+    """A label for each step of a dimension: a date, a name, or the dimension's name and a value."""
     values = array[dimension].to_numpy()
     if values.dtype.kind == "M":
         return np.datetime_as_string(values.astype("datetime64[s]"), "auto").tolist()
@@ -71,7 +71,7 @@ def _labels(array: Any, dimension: str) -> list[str]:
 
 
 def _numbers(attributes: list[Any], stored: np.dtype, dtype: np.dtype) -> tuple[float, ...]:
-    """Classic NetCDF has no unsigned types, so it stores 255 as -1."""
+    """The distinct numbers in attributes, as `dtype`. Classic NetCDF stores unsigned 255 as -1."""
     found: list[float] = []
     for each in attributes:
         try:
@@ -111,7 +111,7 @@ def _scaling(array: Any, count: int) -> list[tuple[float, float]]:
 
 
 def _of_bands(array: Any, listed: Any, count: int) -> list[Any]:
-    """rioxarray lists these for all of a file's bands, even after some have been selected."""
+    """Pick the array's own bands from a list, as rioxarray lists all of the file's. [] if unfit."""
     numbers = np.arange(1, len(listed) + 1)
     bands = np.ravel(array.coords.get("band", numbers))
     fits = len(bands) == count and np.isin(bands, numbers).all()

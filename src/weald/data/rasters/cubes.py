@@ -1,4 +1,4 @@
-"""NetCDF and Zarr files. xarray reads them, since GDAL knows too little of the CF conventions."""
+"""Read NetCDF and Zarr files through xarray, since GDAL knows too little of the CF conventions."""
 
 import json
 import mmap
@@ -22,7 +22,7 @@ _UNWRITTEN = 9.969209968386869e36  # NetCDF's own marker, in a float that has no
 
 
 class CubeRaster(ArrayRaster):
-    """`part` is a variable, a band, or `VARIABLE::BAND`. With none, the bands are all there are."""
+    """A raster in a NetCDF or Zarr file. `part` picks a variable, a band, or `VARIABLE::BAND`."""
 
     def __init__(self, path: Path, part: str | None, rules: ReadingRules) -> None:
         self.label = str(path) if part is None else f"{path}::{part}"
@@ -75,14 +75,14 @@ class CubeRaster(ArrayRaster):
 
 
 def cube_variables(path: Path) -> list[str]:
-    """The variables that lie on a grid, outside any group."""
+    """The names of a file's variables that lie on a grid, outside any group."""
     with _reading(str(path)), _open(path, None) as dataset:
         return _gridded(dataset, path)
 
 
 @contextmanager
 def _reading(label: str) -> Iterator[None]:
-    """Each codec has errors of its own for damaged bytes."""
+    """Report any failure as an unreadable raster, since each codec has errors of its own."""
     try:
         yield
     except (WealdError, MemoryError):
@@ -95,7 +95,7 @@ def _reading(label: str) -> Iterator[None]:
 
 
 def _open(path: Path, group: str | None) -> Any:
-    """The variables stay packed, so that codes keep their type and --nodata-value its meaning."""
+    """Open a dataset still packed, so that codes keep their type and --nodata-value its meaning."""
     backend = "zarr" if path.is_dir() else "netCDF4"
     if not (find_spec("rioxarray") and find_spec(backend)):
         raise WealdError(f"To read NetCDF and Zarr files, such as {path}, install 'weald[xarray]'.")
@@ -125,7 +125,7 @@ def _open(path: Path, group: str | None) -> Any:
 
 
 def _mapped_netcdf(path: Path, mode: str) -> Any:
-    """On Windows the NetCDF library finds no file whose path has other letters than ASCII's."""
+    """Open a file through a memory map, as on Windows NetCDF's library finds only ASCII paths."""
     import netCDF4
 
     with path.open("rb") as file:
@@ -151,7 +151,7 @@ def _gridded(dataset: Any, path: Path) -> list[str]:
 
 
 def _north_up(dataset: Any) -> Any:
-    """A map takes this grid, and many programs mishandle a GeoTIFF that is stored another way."""
+    """Flip a dataset to north up, since its map would be a GeoTIFF that many programs mishandle."""
     for name, sign in zip(find_axes(dataset) or (), (1, -1), strict=False):
         steps = dataset[name].astype(float).diff(name)
         if name in dataset.coords and 2 * (sign * steps < 0).sum() > steps.size:

@@ -1,4 +1,4 @@
-"""Raster files, through GDAL."""
+"""Read raster files through GDAL."""
 
 import os
 import warnings
@@ -50,7 +50,7 @@ def gdal_reason(error: BaseException) -> str:
 
 
 class FileRaster(Raster):
-    """A file that GDAL reads."""
+    """A raster in a file that GDAL reads."""
 
     def __init__(self, path: Path | Member, part: str | None, rules: ReadingRules) -> None:
         self._name: str | Member = path if isinstance(path, Member) else str(path.absolute())
@@ -116,7 +116,7 @@ class FileRaster(Raster):
             self._unpacked = unpacking.Unpacked(dataset.shape, block[0], step, together)
 
     def _is_alpha(self, band: int) -> bool:
-        """GDAL tags any fourth byte band as alpha, near infrared too, so its values decide."""
+        """Whether a band's values look like alpha. GDAL tags any fourth byte band so, even NIR."""
         kind, side = self._types[band], 1024
         opaque = [255, np.iinfo(kind).max if kind.kind in "iu" else 1]
         everywhere = (
@@ -185,7 +185,7 @@ class FileRaster(Raster):
             raise self._failure(error) from None  # GDAL's own error may quote a signed address.
 
     def _options(self) -> dict[str, str]:
-        """A tile is opened again and again, and GDAL would list its whole folder each time."""
+        """GDAL's settings. A tile is opened often, so GDAL must not list its folder each time."""
         return (
             _OPTIONS | {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if self._stands_alone else _OPTIONS
         )
@@ -218,7 +218,7 @@ def _mask_source(band: int, flags: Any, coding: BandCoding, rules: ReadingRules)
 
 
 def _is_split_strip(dataset: Any) -> bool:
-    """GDAL shows a lone strip of bytes as rows, which it can only decompress from the first on."""
+    """Whether a TIFF is one strip, which GDAL shows as rows but must decompress from the first."""
     if dataset.driver != "GTiff" or dataset.block_shapes[0][0] > 1 or not dataset.compression:
         return False
     first, second = (dataset.get_tag_item(f"BLOCK_OFFSET_0_{n}", "TIFF", bidx=1) for n in (0, 1))

@@ -1,4 +1,8 @@
-"""Several rasters as one: a stack of bands, and a mosaic of tiles. No cell is interpolated."""
+"""Join several rasters into one: a stack of bands, or a mosaic of tiles. No cell is interpolated.
+
+A VRT cannot do this, as the first valid cell wins and GDAL would not judge a cell as we do: by
+several nodata values, by zeros in every band, or by what xarray reads of a NetCDF tile.
+"""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +18,7 @@ _SNAP = 1e-6
 
 
 class _Axis(NamedTuple):
-    """Along one axis, a part's position is `start + step *` that of the whole."""
+    """A part's place along one axis: its position is `start + step *` that of the whole."""
 
     start: float
     step: float
@@ -32,7 +36,7 @@ class _Axis(NamedTuple):
 
 
 class _Placement(NamedTuple):
-    """Where a part lies on the cells of the whole."""
+    """The place of a part on the cells of the whole."""
 
     down: _Axis
     across: _Axis
@@ -49,7 +53,7 @@ class _Placement(NamedTuple):
         return cls(_Axis(f, e, part.height), _Axis(c, a, part.width))
 
     def source(self, window: Window) -> tuple[Window, tuple[np.ndarray, ...] | None]:
-        """The part's window, and the index that puts it on the whole's cells if it needs one."""
+        """The part's window under one of the whole, and the index that resamples it, if needed."""
         rows = self.down.cells(window.row, window.height)
         columns = self.across.cells(window.column, window.width)
         top, left = int(rows.min()), int(columns.min())
@@ -60,7 +64,7 @@ class _Placement(NamedTuple):
 
 class _Assembly(Raster):
     def __init__(self, parts: Sequence[Raster]) -> None:
-        """On the cells of the finest part, over all the parts."""
+        """Take the grid of the finest part, and place every part on it."""
         a, b, _, d, e, _ = np.array([part.transform for part in parts]).T
         areas = np.abs(a * e - b * d)
         finest = parts[int(np.argmax(areas <= areas.min() * (1 + _SNAP)))]
@@ -88,7 +92,7 @@ class _Assembly(Raster):
 
 
 class Stack(_Assembly):
-    """Rasters of one extent, as the bands of the finest."""
+    """A raster whose bands are rasters of one extent, on the cells of the finest."""
 
     def __init__(self, parts: Sequence[Raster], names: Sequence[str]) -> None:
         super().__init__(parts)
@@ -120,7 +124,7 @@ class Stack(_Assembly):
 
 
 class Mosaic(_Assembly):
-    """Tiles with the same bands. Each keeps its own coding, and the first valid cell wins."""
+    """A raster of tiles with the same bands, each in its own coding. The first valid cell wins."""
 
     def __init__(self, tiles: Sequence[Raster]) -> None:
         super().__init__(tiles)
@@ -159,7 +163,7 @@ class Mosaic(_Assembly):
         return [Band(values, gaps if np.any(gaps) else None) for values, gaps in canvases]
 
     def _tile(self, index: int, bands: Sequence[int]) -> Raster:
-        """The tile, under the rules that its layer has given the mosaic."""
+        """A tile's bands, with the nodata values and codes that its layer has given the mosaic."""
         tile = self._parts[index].selected(bands)
         tile.zeros_are_fill = self.zeros_are_fill and bool(tile.image_bands)
         tile.codings = [
@@ -176,7 +180,7 @@ def _described(name: str, place: int, part: Raster) -> str:
 
 
 def _common(codings: list[BandCoding]) -> BandCoding:
-    """A coding whose values can hold those of all these."""
+    """A coding whose type can hold the values of all these codings."""
     scalings = {(coding.scale, coding.offset) for coding in codings}
     if len(scalings) > 1:
         return BandCoding(np.result_type(*{coding.precision for coding in codings}))
@@ -184,7 +188,7 @@ def _common(codings: list[BandCoding]) -> BandCoding:
 
 
 def _merged_facts(tiles: Sequence[Raster], band: int) -> BandFacts:
-    """A tile's table may list only the classes that occur in it."""
+    """Merge the tiles' class names for a band, as each may list only the classes that it has."""
     tables = [(tile, each) for tile in tiles if (each := tile.facts[band].classes) is not None]
     classes: dict[int, str] = {}
     for tile, table in tables:

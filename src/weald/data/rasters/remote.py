@@ -1,4 +1,4 @@
-"""A raster at an address that the user gave, read by ranges."""
+"""Read a raster at an address that the user gave, by ranges of bytes."""
 
 import os
 from pathlib import Path

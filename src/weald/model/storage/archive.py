@@ -1,4 +1,4 @@
-"""The container: an uncompressed ZIP of one JSON header and flat little-endian arrays."""
+"""The container of a model file: an uncompressed ZIP of a JSON header and little-endian arrays."""
 
 import json
 import os
@@ -67,7 +67,7 @@ def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
-    """The values in the smallest type that holds them exactly."""
+    """Convert the values to the smallest type that holds them exactly."""
     if values.size == 0 or (values.min() >= 0 and values.max() < 2**32):
         whole = values.astype(np.min_scalar_type(int(values.max(initial=0))))
         if values.dtype.kind in "iu" or np.array_equal(whole, values):
@@ -87,7 +87,7 @@ def require(is_sound: Any, fault: str) -> None:
 def take(
     arrays: dict[str, np.ndarray], name: str, dtype: type, shape: tuple[int, ...]
 ) -> np.ndarray:
-    """A writable copy of an array that must have this shape, where -1 is any length."""
+    """Copy out a stored array as `dtype`. It must have this shape, where -1 is any length."""
     array = arrays[name]
     fits = array.ndim == len(shape) and all(
         wanted in (-1, found) for wanted, found in zip(shape, array.shape, strict=True)
@@ -99,7 +99,7 @@ def take(
 
 
 def within(values: np.ndarray, lowest: float, highest: float) -> bool:
-    """Whether all values lie in the range. NaN does not."""
+    """Whether all values lie in the range, ends included. NaN lies in none."""
     return values.size == 0 or bool(lowest <= values.min() and values.max() <= highest)
 
 

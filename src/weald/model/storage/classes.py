@@ -1,4 +1,4 @@
-"""Class labels as JSON, so that they come back with the type that they had."""
+"""Write and read class labels as JSON, so that they come back with the type that they had."""
 
 from typing import Any
 

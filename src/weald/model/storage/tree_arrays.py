@@ -1,4 +1,4 @@
-"""Trees as flat arrays, and the checks that keep a damaged file away from the kernels."""
+"""Convert trees to and from flat arrays, with checks that keep damaged files from the kernels."""
 
 import sys
 from dataclasses import replace
@@ -32,7 +32,7 @@ def trees_to_arrays(ensemble: Ensemble) -> dict[str, np.ndarray]:
 
 
 def trees_from_arrays(arrays: dict[str, np.ndarray], empty: Ensemble) -> Ensemble:
-    """Give `empty`, which describes the columns and classes, the trees in these arrays."""
+    """Build and check the stored trees. The ensemble `empty` describes columns and classes."""
     layout = empty.layout
     sizes = take(arrays, "tree_sizes", np.int64, (-1, 3))
     require(len(sizes) and within(sizes, 0, 2**30), "a tree has an impossible size")
@@ -88,7 +88,7 @@ def trees_from_arrays(arrays: dict[str, np.ndarray], empty: Ensemble) -> Ensembl
 
 
 def _pieces(array: np.ndarray, counts: np.ndarray) -> list[np.ndarray]:
-    """`np.split` would take a third of the time to load a small forest."""
+    """Split an array by these counts. `np.split` would take a third of a small forest's loading."""
     return [array[start:end] for start, end in pairwise([0, *np.cumsum(counts).tolist()])]
 
 

@@ -1,1 +1,1 @@
-"""Derived variables: the steps of expressions, fed by layers and fields."""
+"""Variables that expressions compute from layers and fields."""

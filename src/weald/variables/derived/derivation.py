@@ -1,4 +1,4 @@
-"""A model's expressions in one run: what feeds each step, and what a missing result means."""
+"""The plan for computing a model's expressions: what feeds each step, and what its gaps mean."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,11 +17,11 @@ from weald.variables.geometry.locations import Points
 from weald.variables.layers import Layer
 
 VALID = "--valid"
-"""Among the gaps of variables, the name of the places that fail the conditions."""
+"""The key, among the variables' gaps, of the places that fail a `--valid` condition."""
 
 
 class Basis(Flag):
-    """What a step rests on."""
+    """The kinds of input that a step depends on."""
 
     NUMBERS = 0
     RASTERS = auto()
@@ -32,20 +32,20 @@ class Basis(Flag):
 class Derived(NamedTuple):
     columns: dict[str, np.ndarray]
     gaps: dict[str, np.ndarray]
-    """Where a variable that rests on rasters has no value because of them, and `VALID`."""
+    """Flags for the places where rasters leave a variable without a value, and for `VALID`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Derivation:
-    """It names the layers and holds none, so it is pickled with a job at little cost."""
+    """The steps that compute a run's derived variables. With no layers, it pickles cheaply."""
 
     steps: tuple[Step, ...] = ()
     bases: tuple[Basis, ...] = ()
     variables: Mapping[str, int] = field(default_factory=dict)
-    """The step of each of the forest's variables that is computed."""
+    """The index of the step that gives each of the forest's derived variables."""
     conditions: tuple[int, ...] = ()
     hidden: frozenset[str] = frozenset()
-    """The inputs that are no variables of the forest."""
+    """The inputs that only feed expressions, and are not variables of the forest."""
     categorical: frozenset[str] = frozenset()
     crs: str | None = None  # Of the training data, and so of x() and y().
     west: float | None = None
@@ -58,7 +58,7 @@ class Derivation:
         layers: Iterable[Layer],
         constants: Mapping[str, float],
     ) -> "Derivation":
-        """Of the derived variables among those that the forest is `shown`, and the conditions."""
+        """Plan the conditions, and those derived variables that the forest is `shown`."""
         rasters = {name for layer in layers if layer.grid for name in layer.variables}
         steps, bases = list(program.steps), [Basis.NUMBERS] * len(program.steps)
         for index in needed(steps, wanted := program.wanted(shown)):
@@ -98,7 +98,7 @@ class Derivation:
 
     @cached_property
     def leaves(self) -> list[int]:
-        """The inputs, windows and coordinates from which the arithmetic of a point starts."""
+        """The steps from which a point's arithmetic starts: inputs, windows and coordinates."""
 
         def is_leaf(index: int) -> bool:
             return self.steps[index].operation in ("input", *WINDOWS, *COORDINATES)
@@ -107,7 +107,7 @@ class Derivation:
 
     @cached_property
     def under_windows(self) -> frozenset[str]:
-        """The rasters' variables that are needed around a place too."""
+        """The raster variables that a window function reads around each place."""
         return frozenset(inputs_of(self.steps, self.leaves_of(WINDOWS)))
 
     @cached_property
@@ -125,14 +125,14 @@ class Derivation:
         return [index for index in self.leaves if self.steps[index].operation in operations]
 
     def on_rasters_alone(self) -> "Derivation":
-        """Without the variables and conditions that need anything else."""
+        """A copy with only the variables and conditions that need nothing but rasters."""
         kept = {index for index in self.wanted if Basis.OTHERS not in self.bases[index]}
         variables = {name: step for name, step in self.variables.items() if step in kept}
         conditions = tuple(each for each in self.conditions if each in kept)
         return replace(self, variables=variables, conditions=conditions)
 
     def with_roles(self, layers: Iterable[Layer]) -> list[Layer]:
-        """The layers, of which those that feed nothing but the conditions set no grid."""
+        """Mark as masks the layers that feed nothing but conditions, so that they set no grid."""
         idle = self.hidden.difference(inputs_of(self.steps, self.variables.values()))
         return [each.as_mask() if idle.issuperset(each.variables) else each for each in layers]
 
@@ -154,7 +154,7 @@ class Derivation:
         return {index: axes[self.steps[index].operation] for index in self.leaves_of(COORDINATES)}
 
     def parts(self, wanted: Iterable[int], basis: Basis) -> list[int]:
-        """The largest parts of the `wanted` steps that rest on `basis` alone."""
+        """The largest subexpressions of the `wanted` steps that depend on `basis` alone."""
         found = needed(self.steps, wanted, lambda index: self.bases[index] is not Basis.BOTH)
         return [index for index in found if self.bases[index] is basis]
 
@@ -186,7 +186,7 @@ class Derivation:
         return Derived({name: values[step] for name, step in self.variables.items()}, gaps)
 
     def placed(self, crs: str | None, west: float | None, codes: Iterable[str]) -> "Derivation":
-        """With the frame of its coordinates, and the variables that are `codes`."""
+        """A copy that knows the CRS and least longitude of x() and y(), and which are `codes`."""
         categorical = frozenset(self.variables.keys() & codes)
         return replace(self, crs=crs, west=west, categorical=categorical)
 

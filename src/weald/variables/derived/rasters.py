@@ -1,4 +1,4 @@
-"""Those steps of the expressions that rest on rasters alone, as rasters of their own.
+"""Computed rasters, for the steps of expressions that depend on rasters alone.
 
 So a slope or an index is sampled, summarised and tiled by the code that serves any raster.
 """
@@ -22,7 +22,7 @@ _FEWEST_ROWS = 16
 
 
 class RasterSteps:
-    """Steps, and the rasters behind them. A step's cells are those of its finest raster."""
+    """Steps that are computed from raster layers, each on the cells of its finest raster."""
 
     def __init__(self, steps: Sequence[Step], layers: Sequence[Layer]) -> None:
         self.steps = steps
@@ -37,7 +37,7 @@ class RasterSteps:
     def as_layers(
         self, wanted: Sequence[int], codes: Collection[int] = ()
     ) -> Iterator[tuple[list[int], RasterLayer]]:
-        """Layers that between them give the `wanted` steps, each with the steps of its bands."""
+        """Yield layers whose bands are the `wanted` steps, each after the list of its steps."""
         groups = defaultdict(list)
         for index in dict.fromkeys(wanted):
             operation = self.steps[index].operation
@@ -65,7 +65,7 @@ class RasterSteps:
         return evaluate(self.steps, wanted, given, tile.size)
 
     def leaves(self, wanted: Sequence[int]) -> list[int]:
-        """The inputs and the windows from which a cell's own arithmetic starts."""
+        """The steps from which a cell's own arithmetic starts: inputs and windows."""
 
         def is_leaf(index: int) -> bool:
             return self.steps[index].operation in ("input", *WINDOWS)
@@ -79,7 +79,7 @@ def _finest_first(grids: tuple[Grid, ...]) -> list[int]:
 
 
 class _LocalRaster(Raster):
-    """Its bands are steps, computed cell by cell."""
+    """A raster whose bands are steps that are computed cell by cell."""
 
     def __init__(self, source: RasterSteps, steps: Sequence[int], base: RasterLayer) -> None:
         self._source, self._grid, self.bands = source, base.grid, steps
@@ -93,7 +93,7 @@ class _LocalRaster(Raster):
         return [Band(plane, None) for plane in self._planes(bands, window)]
 
     def _planes(self, steps: Sequence[int], window: Window) -> np.ndarray:
-        """NaN off the raster. A step may rest on hundreds of bands, so it is read in strips."""
+        """Compute steps in a window, NaN off the raster. Strips bound the memory of many bands."""
         planes, inside = np.full((len(steps), *window[2:]), np.nan), self._grid.clipped(window)
         assert inside is not None
         inputs, bottom = len(self._source.leaves(steps)), inside.row + inside.height
@@ -107,7 +107,7 @@ class _LocalRaster(Raster):
 
 
 class _WindowRaster(_LocalRaster):
-    """Its bands are steps that each need the cells around a cell."""
+    """A raster whose bands are steps that need the cells around each cell, such as a slope."""
 
     def _read_stored(self, window: Window, bands: Sequence[int]) -> list[Band]:
         steps = [self._source.steps[band] for band in bands]

@@ -32,7 +32,7 @@ def gradients(padded: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
 
 
 def terrain_value(name: str, rises: np.ndarray) -> np.ndarray:
-    """As float32. Finer digits are round-off, and would call for a float64 forest."""
+    """Slope, northness or eastness as float32, since round-off would call for a float64 forest."""
     east, north = rises
     with np.errstate(all="ignore"):
         steepness = np.sqrt(east * east + north * north)
@@ -50,7 +50,7 @@ def _node_spacing(grid: Grid) -> int:
 
 
 def _cells_per_metre(grid: Grid, window: Window, spacing: int) -> np.ndarray:
-    """At the nodes around a window: the columns and rows in a metre east, then in a metre north.
+    """The columns and rows in a metre east, then in a metre north, at the nodes around a window.
 
     The nodes are every `spacing` cells of the whole grid, so no cell depends on its tile.
     """
@@ -90,7 +90,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 def _horn(
     z: np.ndarray, nodes: np.ndarray, spacing: int, top: int, left: int, found: np.ndarray
 ) -> None:
-    """`top` and `left` count the cells from the first node to the window."""
+    """Write Horn's gradients to `found`. The window starts `top` and `left` cells from a node."""
     for i in range(found.shape[1]):
         node_row, down = (top + i) // spacing, (top + i) % spacing / spacing
         above, level, below = z[i], z[i + 1], z[i + 2]
@@ -137,7 +137,7 @@ def _blend(start: Four, end: Four, share: float) -> Four:
 def _rise(
     a: float, b: float, c: float, d: float, e: float, f: float, g: float, h: float, i: float
 ) -> float:
-    """From one cell to the next, along three lines of three cells. The middle line counts twice."""
+    """The rise per cell along three lines of three cells, where the middle line counts twice."""
     if np.isnan(e):
         return np.nan
     whole = ((c - a) + 2 * (f - d) + (i - g)) / 8

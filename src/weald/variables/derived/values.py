@@ -1,4 +1,4 @@
-"""Derived variables at points, on tiles and over shapes, given what the layers measured there."""
+"""Compute derived variables at points, on tiles and over shapes, from what was measured there."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ Known = Mapping[str, np.ndarray]
 
 
 def as_operand(values: Any) -> np.ndarray:
-    """A field's or a layer's numbers or dates, as `Known` holds them."""
+    """Convert a field's or a layer's numbers or dates to the plain numbers that `Known` holds."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values  # A map of plain numbers starts sooner without pandas.
     import pandas as pd
@@ -55,7 +55,7 @@ def derive_on_tile(
 def derive_over_shapes(
     derivation: Derivation, layers: Sequence[Layer], known: Known, shapes: "Shapes", threads: int
 ) -> Derived:
-    """What rests on rasters alone is computed in each cell, and then summarised.
+    """Derive variables over shapes. What needs only rasters is computed by cell, then summarised.
 
     Cells that fail a condition are left out, also of the rasters' own variables, which are
     therefore among the results. A shape passes such a condition if any of its cells does.
@@ -117,7 +117,7 @@ def _computed(
     ask: Callable[[Layer], Sequence[np.ndarray]],
     codes: Sequence[int] = (),
 ) -> dict[int, np.ndarray]:
-    """Steps that rest on rasters alone, at the places where `ask` measures a layer."""
+    """Compute steps that depend on rasters alone, at the places where `ask` measures a layer."""
     if not wanted:
         return {}
     from weald.variables.derived.rasters import RasterSteps
@@ -135,7 +135,7 @@ def _computed(
 
 
 def _codes(derivation: Derivation, steps: Sequence[Step], layers: Sequence[Layer]) -> set[int]:
-    """The steps that have a majority and no mean: codes, and tests that choose among fields."""
+    """The steps that a shape summarises by majority: codes, and tests that choose among fields."""
     names = derivation.categorical.union(*(layer.categorical for layer in layers))
     codes = {index for index, step in enumerate(steps) if step.value in names}
     for index in needed(steps, derivation.wanted):

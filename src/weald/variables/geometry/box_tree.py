@@ -8,14 +8,14 @@ _MOST_PER_LEAF = 6
 
 
 class BoxTree(NamedTuple):
-    """Node 1 is the root, and node n has the children 2n and 2n + 1. The leaves come last."""
+    """A binary tree of boxes. Node 1 is the root, n has the children 2n and 2n + 1, leaves last."""
 
     boxes: np.ndarray  # (nodes, low and high, axes)
     items: np.ndarray  # (leaves, items in each). Some items appear twice, to fill the leaves.
 
 
 def build_tree(lows: np.ndarray, highs: np.ndarray) -> BoxTree:
-    """Halve the items again and again along their longest axis, a whole level at a time."""
+    """Build a tree of boxes, a level at a time, by halving each node along its longest axis."""
     count, axes = lows.shape
     depth = max(0, -(-count // _MOST_PER_LEAF) - 1).bit_length()
     slots = -(-count // 2**depth) * 2**depth

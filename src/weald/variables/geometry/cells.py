@@ -1,4 +1,4 @@
-"""Polygons as the centres of the cells that they hold."""
+"""Turn polygons into the centres of the cells that they hold."""
 
 import math
 from typing import Any
@@ -20,7 +20,7 @@ _NUDGE = 1e-7
 
 
 def cell_lattice(crs: Any, cell_size: float) -> Grid:
-    """Square cells from the CRS's origin, for polygons that have no raster to follow."""
+    """A grid of square cells from the CRS's origin, for polygons that have no raster to follow."""
     return Grid(to_wkt(crs), (cell_size, 0.0, 0.0, 0.0, -cell_size, 0.0), 1, 1)
 
 
@@ -52,7 +52,7 @@ def polygon_cells(geometries: Any, grid: Grid, centred: bool = True) -> tuple[An
 
 
 def _cells_of(polygons: np.ndarray, grid: Grid) -> np.ndarray:
-    """The owner, row and column of each cell."""
+    """The owner, row and column of each cell whose centre lies in one of the polygons."""
     if not len(polygons):
         return np.zeros((3, 0), int)
     polygons = shapely.transform(polygons, lambda xy: np.column_stack(grid.locate(*xy.T)[::-1]))

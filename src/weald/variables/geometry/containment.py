@@ -1,4 +1,4 @@
-"""Which polygon holds a point."""
+"""Find the polygon that holds each point."""
 
 import numpy as np
 import shapely

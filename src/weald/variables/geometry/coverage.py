@@ -1,4 +1,4 @@
-"""How much of each cell a polygon covers, or how far a line runs in it, on any grid."""
+"""Measure how much of each cell a polygon covers, or how far a line runs in it, on any grid."""
 
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ def covered_runs(geometries: np.ndarray, dimension: int, grid: Grid) -> Runs:
 
 
 def _edges_in_cells(geometries: np.ndarray, dimension: int, grid: Grid) -> Edges:
-    """Edges as (row, column), once for each turn of longitude at which they meet the grid."""
+    """Convert edges to (row, column), once for each turn of longitude that meets the grid."""
     starts, ends, owners = edges_of(geometries, dimension)
     shifts = longitude_shifts(total_bounds(geometries), grid.bounds, grid.crs) or [0.0]
     edge, copy = expand(np.full(len(owners), len(shifts)))
@@ -78,7 +78,7 @@ def _pieces(edges: Edges, grid: Grid) -> Edges:
 def _filled(
     owners: np.ndarray, rows: np.ndarray, columns: np.ndarray, drops: np.ndarray, insets: np.ndarray
 ) -> Runs:
-    """Each piece of outline shades all that lies to its right, with the sign of its direction.
+    """Fill outlines into runs. Each piece shades all to its right, with the sign of its direction.
 
     |    \\####|#########|      A piece that drops by `drop`, `inset` into its cell, adds
     |     \\###|#########|      drop * (1 - inset) to that cell, and `drop` to all later ones.
@@ -96,7 +96,7 @@ def _filled(
 
 
 def batches(geometries: np.ndarray, grid: Grid) -> list[np.ndarray]:
-    """Groups of geometries that lie close together, each of which can be covered in memory."""
+    """Group the indices of geometries that lie close together, so each group fits in memory."""
     present = np.flatnonzero(~shapely.is_missing(geometries))
     shapes = geometries[present]
     left, _, _, top = shapely.bounds(shapes).T

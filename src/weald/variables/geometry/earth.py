@@ -1,4 +1,4 @@
-"""Places as Earth-centred positions in metres, where neither poles nor the date line matter."""
+"""Convert places to Earth-centred positions in metres, which know no poles and no date line."""
 
 from functools import lru_cache
 from typing import Any
@@ -15,7 +15,7 @@ _EARTHLY = 0.007  # PROJ takes an ellipsoid for the Earth's if its size is withi
 
 @lru_cache(maxsize=64)
 def radii_of(crs: str | None) -> Radii | None:
-    """Of the body that a CRS lies on. None for a site plan's local coordinates, and for no CRS."""
+    """The radii of the body that a CRS lies on, or None for local coordinates and for no CRS."""
     if crs is None or parsed(crs).geodetic_crs is None:
         return None
     own = parsed(crs).ellipsoid.semi_major_metre, parsed(crs).ellipsoid.semi_minor_metre
@@ -23,7 +23,7 @@ def radii_of(crs: str | None) -> Radii | None:
 
 
 def ground_positions(x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
-    """(n, 3) positions on the ellipsoid of WGS 84 or of another body, or else on a plane."""
+    """Convert coordinates to (n, 3) positions on WGS 84, on another body, or else on a plane."""
     crs = crs if isinstance(crs, str) and crs.endswith("]") else to_wkt(crs)
     x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
     if (radii := radii_of(crs)) is None:
@@ -36,7 +36,7 @@ def ground_positions(x: np.ndarray, y: np.ndarray, crs: Any) -> np.ndarray:
 
 
 def unshifted_positions(x: np.ndarray, y: np.ndarray, crs: str | None) -> np.ndarray:
-    """The same without a shift of datum, which may jump between two places that are close."""
+    """Ground positions on the CRS's own datum, since a shift may jump between close places."""
     if (radii := radii_of(crs)) is None:
         return ground_positions(x, y, crs)
     own = _geographic_crs(crs)
@@ -66,7 +66,7 @@ def _on_ellipsoid(longitude: np.ndarray, latitude: np.ndarray, radii: Radii) -> 
 
 
 def geodesic_lengths(starts: np.ndarray, ends: np.ndarray, radii: Radii) -> np.ndarray:
-    """Exact metres over the ellipsoid between pairs of positions."""
+    """The exact distance in metres over the ellipsoid between each pair of positions."""
     import pyproj
 
     pairs = [*_lonlat(starts, radii), *_lonlat(ends, radii)]

@@ -1,4 +1,4 @@
-"""A grid of cells, places in it, and its tiles."""
+"""Grids of cells, positions in them, and the tiles that they are cut into."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class Grid:
         return (a * y - d * x) / area, (e * x - b * y) / area
 
     def turns(self, x: np.ndarray) -> np.ndarray | float:
-        """What to add to longitudes to bring them nearest the grid, be it -180..180 or 0..360."""
+        """The whole turns that bring longitudes nearest to the grid, be it -180..180 or 0..360."""
         turn = full_turn(self.crs)
         if turn is None:
             return 0.0
@@ -149,7 +149,7 @@ class Tile:
         return plane.reshape(-1) if self.chosen is None else plane.reshape(-1)[self.chosen]
 
     def narrowed(self, keep: np.ndarray) -> "Tile":
-        """The tile of those chosen cells for which `keep` is set."""
+        """A copy with only those of the chosen cells for which `keep` is set."""
         if keep.all():
             return self
         chosen = keep

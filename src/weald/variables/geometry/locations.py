@@ -1,4 +1,4 @@
-"""The places at which layers are asked for their values, and the answers."""
+"""Points at which layers are measured, and the values that are found there."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class Points:
         return in_order
 
     def _neighbours_together(self) -> np.ndarray:
-        """An order in which one search can start where the last one ended."""
+        """An order that keeps near points together, so a search can start where the last ended."""
         keys = np.zeros(len(self), np.uint16)
         for axis in self._coordinates[self.crs]:
             low, high = np.fmin.reduce(axis), np.fmax.reduce(axis)
@@ -59,17 +59,17 @@ class Points:
 
 @dataclass
 class Values:
-    """Variables at `size` places. Numbers are blank as NaN, and text as None."""
+    """The values of variables at `size` places. A blank number is NaN, and blank text None."""
 
     size: int
     columns: dict[str, np.ndarray] = field(default_factory=dict)
     gaps: dict[str, np.ndarray] = field(default_factory=dict)  # Off a raster, or on its nodata.
     unlocated: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
-    """Flags the features whose geometry is null or empty."""
+    """Flags for the features whose geometry is null or empty."""
 
     @property
     def skipped(self) -> np.ndarray:
-        """The places where any raster has no value."""
+        """Flags for the places where any raster has no value."""
         skipped = np.zeros(self.size, bool)
         for gap in self.gaps.values():
             skipped |= gap

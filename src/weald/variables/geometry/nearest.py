@@ -1,4 +1,4 @@
-"""The distance over the ground to the nearest of many edges.
+"""Measure the distance over the ground to the nearest of many edges.
 
 Edges become short chords between Earth-centred positions. The search compares straight lines
 through the Earth, which needs no trigonometry, and only the winner is bent to the surface.
@@ -19,7 +19,7 @@ Vector = tuple[float, float, float]
 
 
 def chords_of(edges: Edges, crs: str | None) -> Edges:
-    """Follow edges, which are straight in their own CRS, with chords between ground positions."""
+    """Approximate edges, which are straight in their CRS, by chords between ground positions."""
 
     def ground(coordinates: np.ndarray) -> np.ndarray:
         return ground_positions(coordinates[:, 0], coordinates[:, 1], crs)
@@ -45,7 +45,7 @@ class ChordIndex:
         self._radii = radii_of(crs)
 
     def distances(self, starts: np.ndarray, ends: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Metres from each group of chords to the nearest indexed one; crossings go unnoticed.
+        """The metres from each group of chords to the nearest indexed one. It misses crossings.
 
         Group i is offsets[i] to offsets[i + 1]. A point is a chord that ends where it starts.
         """
@@ -145,7 +145,7 @@ def _foot(p: Vector, a: Vector, b: Vector) -> Vector:
 
 @inline
 def _closest(p: Vector, q: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
-    """Two chords that do not cross come closest at an end of one of them."""
+    """The closest points of two chords. Unless they cross, one of those points is an end."""
     best = p, _foot(p, a, b)
     for pair in ((q, _foot(q, a, b)), (_foot(a, p, q), a), (_foot(b, p, q), b)):
         if _squared(pair[0], pair[1]) < _squared(best[0], best[1]):

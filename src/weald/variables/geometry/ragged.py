@@ -10,7 +10,7 @@ def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def offsets_of(groups: np.ndarray, count: int) -> np.ndarray:
-    """Where each of `count` groups starts once the elements are sorted, and where the last ends."""
+    """The start of each of `count` groups once the elements are sorted, and the end of the last."""
     return np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])
 
 
@@ -39,7 +39,7 @@ def pair_keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 def totals(
     owners: np.ndarray, values: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The same three arrays with each (owner, value) pair once, in ascending order."""
+    """Sum the weights of each distinct (owner, value) pair. The pairs come in ascending order."""
     order = np.lexsort((values, owners))
     owners, values = owners[order], values[order]
     first = run_starts(owners, values)

@@ -1,4 +1,4 @@
-"""Features' geometries, cleaned and taken apart into arrays."""
+"""Clean features' geometries, and take them apart into arrays."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -84,7 +84,7 @@ def sort_features(geometries: Any) -> tuple[list[tuple[np.ndarray, Any]], np.nda
 
 
 def cleaned(geometries: np.ndarray, crs: str | None) -> np.ndarray:
-    """Valid flat copies, with None for what is empty or has a coordinate that is no number."""
+    """Copy geometries as valid 2D ones, or None if empty or with a coordinate that is no number."""
     coordinates, owners = shapely.get_coordinates(geometries, return_index=True)
     usable = np.bincount(owners, minlength=len(geometries)) > 0
     usable[owners[~np.isfinite(coordinates).all(axis=1)]] = False
@@ -133,7 +133,7 @@ def _unwrapped(part: Any, turn: float) -> Any:
 
 
 def simple_parts(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each single point, line and polygon, and the index of the geometry that it belongs to."""
+    """Split geometries into single points, lines and polygons, each with its owner's index."""
     parts, owners = geometries, np.arange(len(geometries))
     while (shapely.get_type_id(parts) > _POLYGON).any():
         parts, parents = shapely.get_parts(parts, return_index=True)
@@ -163,7 +163,7 @@ def edges_of(geometries: np.ndarray, dimension: int | None = None) -> Edges:
 def intersecting_pairs(
     first: np.ndarray, second: np.ndarray, crs: str | None
 ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each whole turn of longitude: `first` moved by it, and the index pairs that meet."""
+    """Find the pairs that meet. Each turn of longitude gives `first` moved, and both indices."""
     found = []
     for shift in longitude_shifts(total_bounds(first), total_bounds(second), crs):
         moved = shapely.transform(first, partial(np.add, [shift, 0])) if shift else first
@@ -178,7 +178,7 @@ def intersecting_pairs(
 
 
 def total_bounds(geometries: np.ndarray) -> np.ndarray:
-    """Left, bottom, right and top; a box that meets nothing if there is no geometry."""
+    """The left, bottom, right and top of all geometries. With none, the box meets nothing."""
     boxes = shapely.bounds(geometries)
     lows = np.fmin.reduce(boxes[:, :2], initial=np.inf)
     return np.concatenate([lows, np.fmax.reduce(boxes[:, 2:], initial=-np.inf)])

@@ -10,7 +10,7 @@ __all__ = ["Layer", "Recipe", "open_layer"]
 
 
 def open_layer(recipe: Recipe, data: Any = None) -> Layer:
-    """Open a recipe's source, or in its place `data`: an xarray object or a (Geo)DataFrame."""
+    """Open a recipe's layer from its source, or from `data`: an xarray object or a data frame."""
     if data is None and recipe.address is not None:
         raise WealdError(
             f"The layer '{recipe.name}' was read from {recipe.address} in training, and a model "

@@ -1,4 +1,4 @@
-"""The distance to the nearest feature of a layer, in metres on the ground."""
+"""The distance layer, which gives the metres on the ground to the nearest feature."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ _METRES = np.float32
 
 
 class DistanceLayer(Layer):
-    """The shortest separation: 0 on touching or containment."""
+    """The distance to the nearest feature, which is 0 for a place that touches or lies in one."""
 
     def __init__(self, recipe: Recipe, source: Any) -> None:
         super().__init__(recipe)

@@ -1,4 +1,4 @@
-"""One way to get a variable: a layer answers "your values at these places"."""
+"""The interface of a layer, which gives variables at any places, and the recipe that opens one."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -31,7 +31,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 
 @dataclass(frozen=True)
 class Recipe:
-    """All that it takes to open a layer again. A model file keeps one for each layer."""
+    """The source and settings with which a layer is opened. A model file keeps one for each."""
 
     kind: str
     name: str
@@ -53,7 +53,7 @@ class Recipe:
 
     @classmethod
     def from_json(cls, entries: Any) -> "Recipe":
-        """The inverse of `dataclasses.asdict`, after JSON has turned the tuples into lists."""
+        """Check and rebuild a recipe that was stored by `dataclasses.asdict` and JSON."""
         is_sound = isinstance(entries, dict) and all(map(_is_valid_entry, entries.items()))
         if not (is_sound and entries.get("kind") in KINDS and isinstance(entries.get("name"), str)):
             raise WealdError("A layer's description is damaged.")
@@ -110,12 +110,12 @@ class Layer(ABC):
 
     @property
     def descriptions(self) -> dict[str, str]:
-        """What the source calls each variable, or its date, where it says."""
+        """The description or date of each variable for which the source gives one."""
         return {}
 
     @property
     def class_names(self) -> dict[str, Mapping[int, str]]:
-        """For each variable that the source declares to be codes, their names, if it has any."""
+        """The name of each code, if any, for the variables that the source declares as codes."""
         return {}
 
     @property
@@ -129,25 +129,25 @@ class Layer(ABC):
         return self.grid is not None and not self._is_mask
 
     def as_mask(self) -> Self:
-        """The same layer, where it only tells which places are valid."""
+        """A copy that only tells which places are valid, and so has no say in a map's grid."""
         changed = copy.copy(self)
         changed._is_mask = True
         return changed
 
     def with_recipe(self, recipe: Recipe) -> Self:
-        """The same open source, under another choice of categories or of the rule for zeros."""
+        """A copy that shares the open source, with other categories, sampling or rule for zeros."""
         changed = copy.copy(self)
         changed.recipe = recipe
         return changed
 
     def selected(self, places: Sequence[int], names: Sequence[str]) -> Self:
-        """Only the variables at these places, under these names."""
+        """A copy with only the variables at these places, under these names."""
         part = copy.copy(self)
         part.variables, part.band_numbers = tuple(names), [self.band_numbers[p] for p in places]
         return part
 
     def recoded(self, recodings: Mapping[str, Mapping[int, int]]) -> Self:
-        """With other codes for the classes of some variables that have `class_names`."""
+        """A copy with other codes for the classes of some variables that have `class_names`."""
         return self
 
     @abstractmethod
@@ -155,10 +155,10 @@ class Layer(ABC):
 
     @abstractmethod
     def over_shapes(self, shapes: "Shapes", threads: int = 1) -> list[np.ndarray]:
-        """Summaries over multi-points, lines or polygons."""
+        """Summarise the layer over each multi-point, line or polygon."""
 
     def on_tile(self, tile: Tile) -> list[Band]:
-        """The same as `at_points` at the cells' centres. Only rasters mark cells as missing."""
+        """The values at the centres of a tile's cells. Only rasters mark cells as missing."""
         return [Band(values, None) for values in self.at_points(tile.centres)]
 
     def covers_any(self, points: Points) -> bool:

@@ -1,4 +1,4 @@
-"""A field of the polygon that holds the location."""
+"""The overlay layer, which gives a field of the polygon that holds each place."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -26,7 +26,7 @@ from weald.variables.layers.vector import read_vector_layer
 
 
 class OverlayLayer(Layer):
-    """Blank outside all polygons. With no field, as for a mask, every polygon has the value 1."""
+    """A field of polygons, blank outside them. With no field, as for a mask, each gives 1."""
 
     def __init__(self, recipe: Recipe, source: Any) -> None:
         super().__init__(recipe)
@@ -50,7 +50,7 @@ class OverlayLayer(Layer):
         return self._geometries[~shapely.is_missing(self._geometries)]
 
     def _field_values(self, frame: Any) -> np.ndarray:
-        """One value for each polygon, and then a blank, which the index -1 picks."""
+        """The field's value for each polygon, and then a blank, which the index -1 picks."""
         if self.recipe.field is None:
             return np.append(np.ones(len(frame), np.float32), np.float32("nan"))
         name = find_column(frame.drop(columns=frame.geometry.name), self.recipe.field, self.label)
@@ -62,7 +62,7 @@ class OverlayLayer(Layer):
         return np.append(column.astype(object).to_numpy(na_value=None), np.array([None]))
 
     def _typed(self, column: pd.Series) -> pd.Series:
-        """Text that is all decimals or all dates is read as such, in the way that training did."""
+        """Parse a text column that is all decimals or all dates, in the way that training did."""
         origin, notation = Origin(self.label), self.recipe.notation
         if notation is not None:
             return as_numbers(column, origin, notation)

@@ -1,4 +1,4 @@
-"""Each band of a raster as a variable."""
+"""The raster layer, which gives a variable for each band."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
@@ -31,7 +31,7 @@ class RasterLayer(Layer):
 
     @classmethod
     def of(cls, raster: Raster, recipe: Recipe, variables: Sequence[str]) -> Self:
-        """Of a raster that is computed, and so has nothing to open."""
+        """Make a layer of a raster that is computed, and so has nothing to open."""
         layer = cls.__new__(cls)
         Layer.__init__(layer, recipe, len(variables))
         layer.raster, layer.variables, layer.crs = raster, tuple(variables), raster.crs
@@ -115,7 +115,7 @@ class RasterLayer(Layer):
         return self.grid.meets(points)
 
     def _read_padded(self, window: Window) -> list[Band]:
-        """Cells of the window that lie off the raster are missing."""
+        """Read a window that may reach off the raster, where its cells are missing."""
         inside, shape = self.grid.clipped(window), window[2:]
         if inside is None:
             return [Band(np.zeros(shape, np.uint8), np.ones(shape, bool))] * len(self.variables)

@@ -1,4 +1,4 @@
-"""Raster values at scattered positions, reading only the blocks under them."""
+"""Sample a raster at scattered positions, reading only the blocks under them."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ _MOST_CELLS_PER_READ = 2**20
 def sample(
     raster: Raster, rows: np.ndarray, columns: np.ndarray, nearest: np.ndarray, threads: int = 1
 ) -> np.ndarray:
-    """(bands, positions) values: bilinear, or for bands flagged `nearest` those of the cell."""
+    """Sample a raster as (bands, positions): bilinear, or by cell for bands flagged `nearest`."""
     values = np.full((len(nearest), len(rows)), np.nan, raster.precision)
     inside = (rows >= 0) & (rows < raster.height) & (columns >= 0) & (columns < raster.width)
     reach = 0.0 if nearest.all() else 0.5
@@ -79,7 +79,7 @@ def _interpolate(
     nearest: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """A value is missing if the cell under it is. Missing neighbours just lose their weight."""
+    """Write samples to `values`: NaN on a missing cell, while missing neighbours get no weight."""
     bands, height, width = cells.shape
     for index in indices:
         whole_row, whole_column = int(rows[index]), int(columns[index])

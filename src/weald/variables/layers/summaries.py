@@ -1,4 +1,4 @@
-"""One raster value for a whole shape: the weighted mean, or for categories the majority."""
+"""Summarise a raster over whole shapes: by the weighted mean, or for categories the majority."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ from weald.variables.layers.sampling import chunk_shape, sample
 
 
 class _Mean:
-    """Takes runs of values, where the run that starts at `starts[i]` belongs to `owners[i]`."""
+    """A weighted mean for each owner, fed by runs of values. Run i starts at `starts[i]`."""
 
     def __init__(self, count: int) -> None:
         self._sums, self._weights = np.zeros(count), np.zeros(count)
@@ -39,7 +39,7 @@ class _Mean:
 
 
 class _Majority:
-    """Takes the same runs, and finds each owner's value of greatest weight."""
+    """The value of greatest weight for each owner, fed by runs of values as `_Mean` is."""
 
     def __init__(self, count: int) -> None:
         self._count = count
@@ -67,7 +67,7 @@ def _accumulators(categorical: np.ndarray, count: int) -> list[_Mean | _Majority
 def summarise_points(
     values: np.ndarray, owners: np.ndarray, count: int, categorical: np.ndarray
 ) -> np.ndarray:
-    """(bands, count) summaries of (bands, points) values."""
+    """Summarise (bands, points) values by the points' owners, as (bands, count)."""
     accumulators = _accumulators(categorical, count)
     for accumulator, band in zip(accumulators, values, strict=True):
         accumulator.add(band, np.arange(len(owners)), owners, np.ones(len(owners)))
@@ -77,7 +77,7 @@ def summarise_points(
 def summarise_cells(
     raster: Raster, grid: Grid, shapes: Shapes, categorical: np.ndarray, threads: int
 ) -> np.ndarray:
-    """(bands, shapes) summaries, weighted by the area or length in each cell that has a value."""
+    """Summarise a raster as (bands, shapes), weighting valid cells by area or length covered."""
     geometries = shapes.in_crs(grid.crs)
     found = np.full((len(categorical), len(shapes)), np.nan)
     weightless = ~shapely.is_missing(geometries)

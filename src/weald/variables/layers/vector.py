@@ -14,7 +14,7 @@ from weald.variables.layers.layer import Recipe
 
 
 def read_vector_layer(recipe: Recipe, source: Any) -> tuple[Features, np.ndarray, str | None]:
-    """A recipe's table, its cleaned geometries and their CRS."""
+    """Read a vector layer, and return its table, its cleaned geometries and their CRS."""
     if isinstance(source, geopandas.GeoSeries):
         source = source.to_frame("geometry")
     features = read_features(
