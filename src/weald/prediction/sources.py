@@ -205,9 +205,9 @@ def _settled(model: TrainedModel, trained: TrainedLayer | None, name: str) -> di
     """The recipe entries that training settled, and that a layer given in prediction takes over."""
     recipe = trained.recipe if trained else model.layer_defaults
     settled = {key: getattr(recipe, key) for key in _SETTLED}
-    if trained is None:  # Zeros are fill only if no training row can have been 0 in every band.
+    if trained is None and recipe.zeros_are_fill:  # Unless a training row may have been all 0.
         bands = [each for each in model.ranges if each["variable"].startswith(f"{name}_")]
-        settled["zeros_are_fill"] &= any((each["min"] or 0) > 0 for each in bands)
+        settled["zeros_are_fill"] = any((each["min"] or 0) > 0 for each in bands)
     return settled
 
 

@@ -20,7 +20,7 @@ from weald.sources import (
     source_name,
     split_source,
 )
-from weald.variables.layers import Layer, Recipe
+from weald.variables.layers.layer import KINDS, Layer, Recipe
 
 
 class LayerRequest(NamedTuple):
@@ -49,16 +49,10 @@ def layer_requests(options: InputOptions, stems: Collection[str] = ()) -> list[L
 
 
 def _given(options: InputOptions) -> Iterator[tuple[str, str, Any]]:
-    by_kind = {
-        "raster": options.rasters,
-        "distance": options.distances,
-        "overlay": options.overlays,
-    }
-    return (
-        (kind, name, Address.of(source) if kind == "raster" and is_url(source) else source)
-        for kind, given in by_kind.items()
-        for name, source in given.items()
-    )
+    by_kind = options.rasters, options.distances, options.overlays
+    for kind, given in zip(KINDS, by_kind, strict=True):
+        for name, source in given.items():
+            yield kind, name, Address.of(source) if kind == "raster" and is_url(source) else source
 
 
 def _variables_of(source: str) -> list[LayerRequest]:

@@ -1,6 +1,6 @@
 """A window of one band's cells, and how its stored numbers stand for values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,16 @@ class Window(NamedTuple):
     width: int
 
     def slices(self, corner: tuple[int, int] = (0, 0)) -> tuple[slice, slice]:
-        """Its rows and columns in an array whose first cell is at `corner`."""
+        """The slices for its cells in an array whose first cell is at `corner`."""
         top, left = self.row - corner[0], self.column - corner[1]
         return slice(top, top + self.height), slice(left, left + self.width)
+
+    def within(self, top: int, bottom: int, left: int, right: int) -> "Window | None":
+        """The part of it that lies between these edges, or None if none does."""
+        top, bottom = max(top, self.row), min(bottom, self.row + self.height)
+        left, right = max(left, self.column), min(right, self.column + self.width)
+        is_empty = top >= bottom or left >= right
+        return None if is_empty else Window(top, left, bottom - top, right - left)
 
 
 class Band(NamedTuple):
@@ -32,6 +39,22 @@ class Band(NamedTuple):
     def without(self, cells: np.ndarray) -> "Band":
         return Band(self.values, cells if self.missing is None else self.missing | cells)
 
+    @classmethod
+    def blank(cls, window: Window, dtype: np.dtype | type) -> "Band":
+        return cls(np.zeros(window[2:], dtype), np.ones(window[2:], bool))
+
+    def padded(self, own: Window, window: Window) -> "Band":
+        """Put these cells, which are those of `own`, in a window that is otherwise missing."""
+        if own == window:
+            return self
+        values, missing = np.zeros(window[2:], self.values.dtype), np.ones(window[2:], bool)
+        cells = own.slices(window[:2])
+        values[cells], missing[cells] = self.values, False if self.missing is None else self.missing
+        return Band(values, missing)
+
+    def picked(self, pick: Callable[[np.ndarray], np.ndarray]) -> "Band":
+        return Band(pick(self.values), None if self.missing is None else pick(self.missing))
+
     def filled(self) -> np.ndarray:
         """The values, with NaN for those that are missing."""
         values, missing = self
@@ -39,7 +62,7 @@ class Band(NamedTuple):
 
 
 class BandCoding(NamedTuple):
-    """The markers of nodata and the valid range are stored numbers, as in GDAL and CF."""
+    """How a band's stored numbers become values. `nodata` and `valid` are stored numbers too."""
 
     dtype: np.dtype
     nodata: tuple[float, ...] = ()

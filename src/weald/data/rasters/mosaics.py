@@ -1,12 +1,13 @@
 """Join several rasters into one: a stack of bands, or a mosaic of tiles. No cell is interpolated.
 
-A VRT cannot do this, as the first valid cell wins and GDAL would not judge a cell as we do: by
-several nodata values, by zeros in every band, or by what xarray reads of a NetCDF tile.
+A VRT would serve only plain tiles, since the first valid cell wins and GDAL does not know which
+cells are missing by `--nodata-value`, by zeros in every band, or by a NetCDF file's attributes.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -52,14 +53,14 @@ class _Placement(NamedTuple):
             )
         return cls(_Axis(f, e, part.height), _Axis(c, a, part.width))
 
-    def source(self, window: Window) -> tuple[Window, tuple[np.ndarray, ...] | None]:
-        """The part's window under one of the whole, and the index that resamples it, if needed."""
+    def source(self, window: Window) -> tuple[Window, Callable[[np.ndarray], np.ndarray]]:
+        """The part's window under one of the whole, and what puts it on the whole's cells."""
         rows = self.down.cells(window.row, window.height)
         columns = self.across.cells(window.column, window.width)
         top, left = int(rows.min()), int(columns.min())
         own = Window(top, left, int(rows.max()) + 1 - top, int(columns.max()) + 1 - left)
         is_aligned = own[2:] == window[2:] and all(abs(axis.step - 1) < _SNAP for axis in self)
-        return own, None if is_aligned else np.ix_(rows - top, columns - left)
+        return own, itemgetter(... if is_aligned else np.ix_(rows - top, columns - left))
 
 
 class _Assembly(Raster):
@@ -82,14 +83,6 @@ class _Assembly(Raster):
         self._placements = [_Placement.of(part, self) for part in self._parts]
         self._spans = np.array([(*each.down.span, *each.across.span) for each in self._placements])
 
-    def _shared(self, index: int, window: Window) -> Window | None:
-        top, bottom, left, right = self._spans[index].tolist()
-        top, bottom = max(top, window.row), min(bottom, window.row + window.height)
-        left, right = max(left, window.column), min(right, window.column + window.width)
-        return (
-            Window(top, left, bottom - top, right - left) if top < bottom and left < right else None
-        )
-
 
 class Stack(_Assembly):
     """A raster whose bands are rasters of one extent, on the cells of the finest."""
@@ -111,15 +104,13 @@ class Stack(_Assembly):
     def _read_stored(self, window: Window, bands: Sequence[int]) -> list[Band]:
         found = []
         for index, group in groupby(bands, lambda band: self._sources[band][0]):
-            run, shared = list(group), self._shared(index, window)
-            canvases = [_blank(window, self._types[band]) for band in run if shared != window]
-            if shared is not None:
-                own, spread = self._placements[index].source(shared)
-                read = self._parts[index]._stored(own, [self._sources[band][1] for band in run])
-                planes = [_spread(band, spread) for band in read]
-                for canvas, plane in zip(canvases, planes, strict=False):
-                    _paint(canvas, shared.slices(window[:2]), plane)
-            found += canvases or planes
+            run = list(group)
+            if (shared := window.within(*self._spans[index].tolist())) is None:
+                found += [Band.blank(window, self._types[band]) for band in run]
+                continue
+            own, spread = self._placements[index].source(shared)
+            read = self._parts[index]._stored(own, [self._sources[band][1] for band in run])
+            found += [band.picked(spread).padded(shared, window) for band in read]
         return found
 
 
@@ -148,18 +139,18 @@ class Mosaic(_Assembly):
 
     def _read_stored(self, window: Window, bands: Sequence[int]) -> list[Band]:
         kinds = [each.decode(Band(np.zeros(0, each.dtype), None)).values for each in self.codings]
-        canvases = [_blank(window, kind.dtype) for kind in kinds]
+        canvases = [Band.blank(window, kind.dtype) for kind in kinds]
         (rows, columns), (top, bottom, left, right) = window.slices(), self._spans.T
         near = (top < rows.stop) & (bottom > rows.start)
         near &= (left < columns.stop) & (right > columns.start)
         for index in np.flatnonzero(near).tolist():
-            if (shared := self._shared(index, window)) is None:
+            if (shared := window.within(*self._spans[index].tolist())) is None:
                 continue
             cells = shared.slices(window[:2])
             if any(np.asarray(canvas.missing)[cells].any() for canvas in canvases):
                 own, spread = self._placements[index].source(shared)
                 for canvas, band in zip(canvases, self._tile(index, bands).read(own), strict=True):
-                    _paint(canvas, cells, _spread(band, spread))
+                    _paint(canvas, cells, band.picked(spread))
         return [Band(values, gaps if np.any(gaps) else None) for values, gaps in canvases]
 
     def _tile(self, index: int, bands: Sequence[int]) -> Raster:
@@ -199,16 +190,6 @@ def _merged_facts(tiles: Sequence[Raster], band: int) -> BandFacts:
                     f"{classes[code]!r}. Give the tiles one set of codes."
                 )
     return tiles[0].facts[band]._replace(classes=classes if tables else None)
-
-
-def _blank(window: Window, dtype: np.dtype) -> Band:
-    return Band(np.zeros(window[2:], dtype), np.ones(window[2:], bool))
-
-
-def _spread(band: Band, index: tuple[np.ndarray, ...] | None) -> Band:
-    if index is None:
-        return band
-    return Band(band.values[index], None if band.missing is None else band.missing[index])
 
 
 def _paint(canvas: Band, cells: tuple[slice, slice], band: Band) -> None:

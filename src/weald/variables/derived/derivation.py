@@ -35,6 +35,15 @@ class Derived(NamedTuple):
     """Flags for the places where rasters leave a variable without a value, and for `VALID`."""
 
 
+def leaves(steps: Sequence[Step], wanted: Iterable[int]) -> list[int]:
+    """The steps from which a place's own arithmetic starts: inputs, windows and coordinates."""
+
+    def is_leaf(index: int) -> bool:
+        return steps[index].operation in ("input", *WINDOWS, *COORDINATES)
+
+    return list(filter(is_leaf, needed(steps, wanted, is_leaf)))
+
+
 @dataclass(frozen=True, eq=False)
 class Derivation:
     """The steps that compute a run's derived variables. With no layers, it pickles cheaply."""
@@ -98,12 +107,7 @@ class Derivation:
 
     @cached_property
     def leaves(self) -> list[int]:
-        """The steps from which a point's arithmetic starts: inputs, windows and coordinates."""
-
-        def is_leaf(index: int) -> bool:
-            return self.steps[index].operation in ("input", *WINDOWS, *COORDINATES)
-
-        return list(filter(is_leaf, needed(self.steps, self.wanted, is_leaf)))
+        return leaves(self.steps, self.wanted)
 
     @cached_property
     def under_windows(self) -> frozenset[str]:

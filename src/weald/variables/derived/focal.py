@@ -6,10 +6,7 @@ from weald.engine.jit import kernel
 
 
 def focal_statistic(name: str, padded: np.ndarray, side: int) -> np.ndarray:
-    """The mean or standard deviation in a square of `side` cells around each cell.
-
-    `padded` has `side // 2` more cells on every side than the result, and NaN for missing.
-    """
+    """The mean or deviation around each cell. `padded` has a rim of `side // 2`, NaN for gaps."""
     result = np.empty((padded.shape[0] - side + 1, padded.shape[1] - side + 1))
     _summarise(padded, side, name == "focal_std", result)
     return result

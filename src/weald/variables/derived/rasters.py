@@ -11,7 +11,8 @@ import numpy as np
 
 from weald.data.rasters.raster import Band, BandCoding, BandFacts, Raster, Window
 from weald.expressions.functions import FOCAL, WINDOWS
-from weald.expressions.steps import Step, evaluate, needed
+from weald.expressions.steps import Step, evaluate
+from weald.variables.derived.derivation import leaves
 from weald.variables.geometry.grids import Grid, Tile
 from weald.variables.grid_overlap import cell_areas
 from weald.variables.layers.layer import Layer, Recipe
@@ -60,17 +61,9 @@ class RasterSteps:
 
     def on_tile(self, wanted: Sequence[int], tile: Tile) -> list[np.ndarray]:
         given: dict[int, np.ndarray] = {}
-        for group, layer in self.as_layers(self.leaves(wanted)):
+        for group, layer in self.as_layers(leaves(self.steps, wanted)):
             given.update(zip(group, (band.filled() for band in layer.on_tile(tile)), strict=True))
         return evaluate(self.steps, wanted, given, tile.size)
-
-    def leaves(self, wanted: Sequence[int]) -> list[int]:
-        """The steps from which a cell's own arithmetic starts: inputs and windows."""
-
-        def is_leaf(index: int) -> bool:
-            return self.steps[index].operation in ("input", *WINDOWS)
-
-        return list(filter(is_leaf, needed(self.steps, wanted, is_leaf)))
 
 
 @lru_cache(maxsize=64)
@@ -96,7 +89,7 @@ class _LocalRaster(Raster):
         """Compute steps in a window, NaN off the raster. Strips bound the memory of many bands."""
         planes, inside = np.full((len(steps), *window[2:]), np.nan), self._grid.clipped(window)
         assert inside is not None
-        inputs, bottom = len(self._source.leaves(steps)), inside.row + inside.height
+        inputs, bottom = len(leaves(self._source.steps, steps)), inside.row + inside.height
         height = max(_FEWEST_ROWS, _VALUES_PER_READ // (inputs * inside.width))
         for row in range(inside.row, bottom, height):
             strip = inside._replace(row=row, height=min(height, bottom - row))

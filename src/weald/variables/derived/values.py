@@ -136,7 +136,7 @@ def _computed(
 
 def _codes(derivation: Derivation, steps: Sequence[Step], layers: Sequence[Layer]) -> set[int]:
     """The steps that a shape summarises by majority: codes, and tests that choose among fields."""
-    names = derivation.categorical.union(*(layer.categorical for layer in layers))
+    names = derivation.categorical_with(layers)
     codes = {index for index, step in enumerate(steps) if step.value in names}
     for index in needed(steps, derivation.wanted):
         operation, operands, _ = steps[index]

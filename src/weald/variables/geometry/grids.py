@@ -99,10 +99,7 @@ class Grid:
 
     def clipped(self, window: Window) -> Window | None:
         """The part of a window that lies on the grid, if any does."""
-        top, bottom = max(window.row, 0), min(window.row + window.height, self.height)
-        left, right = max(window.column, 0), min(window.column + window.width, self.width)
-        is_on_grid = top < bottom and left < right
-        return Window(top, left, bottom - top, right - left) if is_on_grid else None
+        return window.within(0, self.height, 0, self.width)
 
 
 @lru_cache(maxsize=1024)

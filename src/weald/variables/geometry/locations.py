@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -70,7 +70,4 @@ class Values:
     @property
     def skipped(self) -> np.ndarray:
         """Flags for the places where any raster has no value."""
-        skipped = np.zeros(self.size, bool)
-        for gap in self.gaps.values():
-            skipped |= gap
-        return skipped
+        return reduce(np.logical_or, self.gaps.values(), np.zeros(self.size, bool))

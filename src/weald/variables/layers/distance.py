@@ -12,12 +12,7 @@ from weald.variables.geometry.containment import PolygonIndex
 from weald.variables.geometry.locations import Points
 from weald.variables.geometry.nearest import CHORD_TOLERANCE, ChordIndex, chords_of
 from weald.variables.geometry.ragged import offsets_of
-from weald.variables.geometry.shapes import (
-    Shapes,
-    edges_of,
-    intersecting_pairs,
-    simple_parts,
-)
+from weald.variables.geometry.shapes import Shapes, edges_of, intersecting_pairs, simple_parts
 from weald.variables.layers.layer import Layer, Recipe
 from weald.variables.layers.vector import read_vector_layer
 

@@ -16,11 +16,7 @@ from weald.schema.numbers import as_numbers
 from weald.variables.geometry.containment import PolygonIndex
 from weald.variables.geometry.locations import Points
 from weald.variables.geometry.ragged import heaviest
-from weald.variables.geometry.shapes import (
-    Shapes,
-    intersecting_pairs,
-    longitude_shifts,
-)
+from weald.variables.geometry.shapes import Shapes, intersecting_pairs, longitude_shifts
 from weald.variables.layers.layer import Layer, Recipe
 from weald.variables.layers.vector import read_vector_layer
 

@@ -105,25 +105,10 @@ class RasterLayer(Layer):
             columns = self.at_points(tile.centres)
             return [Band(values, np.isnan(values)) for values in columns]
         row, column, height, width = tile.window
-        bands = self._read_padded(Window(row + offset[0], column + offset[1], height, width))
-        return [
-            Band(tile.pick(values), None if missing is None else tile.pick(missing))
-            for values, missing in bands
-        ]
+        window = Window(row + offset[0], column + offset[1], height, width)
+        if (inside := self.grid.clipped(window)) is None:
+            return [Band.blank(window, np.uint8).picked(tile.pick)] * len(self.variables)
+        return [band.padded(inside, window).picked(tile.pick) for band in self.raster.read(inside)]
 
     def covers_any(self, points: Points) -> bool:
         return self.grid.meets(points)
-
-    def _read_padded(self, window: Window) -> list[Band]:
-        """Read a window that may reach off the raster, where its cells are missing."""
-        inside, shape = self.grid.clipped(window), window[2:]
-        if inside is None:
-            return [Band(np.zeros(shape, np.uint8), np.ones(shape, bool))] * len(self.variables)
-        if inside == window:
-            return self.raster.read(window)
-        cells, bands = inside.slices(corner=window[:2]), []
-        for values, missing in self.raster.read(inside):
-            padded, gaps = np.zeros(shape, values.dtype), np.ones(shape, bool)
-            padded[cells], gaps[cells] = values, False if missing is None else missing
-            bands.append(Band(padded, gaps))
-        return bands
