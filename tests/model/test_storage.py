@@ -139,6 +139,15 @@ def test_boosted_files_give_their_recorded_answers(version, kind):
     assert "Boosted trees" in weald.load(file).describe()
 
 
+@pytest.mark.parametrize("kind", ["quantiles", "boosted_numbers"])
+def test_headers_that_gained_keys_just_before_release_2_are_read(kind):
+    file = FOLDER / "v2" / "released" / f"{kind}.weald"
+    found = stored_answers(file)
+    for name, values in json.loads(file.with_suffix(".json").read_bytes()).items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-12, atol=1e-12, err_msg=name)
+    assert type(weald.load(file)) is type(weald.load(FOLDER / "v2" / file.name))
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_an_analysis_of_every_version_finds_its_layers_and_gives_its_answers(version):
     file = FOLDER / f"v{version}" / "analysis.weald"

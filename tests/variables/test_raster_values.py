@@ -194,7 +194,9 @@ def test_layers_and_recipes_travel(tmp_path):
     assert measure(pickle.loads(pickle.dumps(layer)), points((1, 1))) == 4
     stored = json.loads(json.dumps(asdict(layer.recipe)))
     assert Recipe.from_json(stored) == layer.recipe
-    for damage in ({"kind": "code"}, {"source": 3}, {"categorical": "r"}, {"extra": None}):
+    assert Recipe.from_json(stored | {"rules": {}}) == layer.recipe
+    rules = [{"rules": each} for each in (None, {"extra": True}, {"gdal_only": "no"})]
+    for damage in ({"kind": "code"}, {"source": 3}, {"categorical": "r"}, {"extra": None}, *rules):
         with pytest.raises(WealdError, match="damaged"):
             Recipe.from_json(stored | damage)
 

@@ -8,6 +8,7 @@ import xarray
 from tests.data.rasters.scenes import floats, write
 from tests.variables.test_raster_values import mosaic
 from weald.data.rasters.reading import open_raster
+from weald.data.rasters.rules import ReadingRules
 from weald.errors import WealdError
 
 CELLS = np.random.default_rng(0).integers(1, 200, (1, 300, 310)).astype(np.uint8)
@@ -33,9 +34,9 @@ def test_a_cut_is_an_error_that_names_the_file(tmp_path, driver, share):
     rasterio.shutil.copy(write(tmp_path / "r.tif", cells), path, driver=driver)
     assert floats(path).shape == cells.shape
     cut(max(path.parent.iterdir(), key=lambda file: file.stat().st_size), share)
-    for version in (1, 2):
+    for gdal_only in (True, False):
         with pytest.raises(WealdError, match="scene"):
-            open_raster(path, version=version)
+            open_raster(path, rules=ReadingRules(gdal_only=gdal_only))
 
 
 @pytest.mark.parametrize("width", [40, 64, 65])
