@@ -15,7 +15,7 @@ from weald.cli.commands import app
 from weald.options.declaring import Option
 from weald.options.table import COMMANDS
 from weald.options.values import Repeated, Whole, names
-from weald.tasks.outputs import OUTPUTS
+from weald.tasks.columns import OUTPUTS
 from weald.version import __version__
 from weald_qgis.description import Command, Input
 

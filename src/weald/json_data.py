@@ -45,5 +45,12 @@ def conforms(value: Any, kind: Any) -> bool:
     return kind is Any or isinstance(value, kind)
 
 
+def typed(value: Any, kind: Any) -> Any:
+    """The value, which must conform to the type `kind`."""
+    if not conforms(value, kind):
+        raise TypeError(f"expected {kind}, found {type(value)}")
+    return value
+
+
 def json_text(figures: dict[str, Any]) -> str:
     return json.dumps(figures, indent=1, ensure_ascii=False, allow_nan=False) + "\n"

@@ -6,6 +6,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 Advance = Callable[[int], None]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 
+COMPILING, COMPILING_ONCE = "Compiling", "Compiling (first run only)"
+"""The labels of the steps that even a quiet log announces."""
+
 _listeners: list[Listener] = []
 
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import fit_forest
 from weald.options.table import CRITERIA, Settings
 from weald.schema.encoding import Schema
+from weald.tasks import TASKS
 
 CLASS_CRITERIA = CRITERIA["classification"]
 FULL_TREE = {"n_trees": 1, "bootstrap": False, "max_features": None}
@@ -21,7 +23,7 @@ def fit(x, y, criterion="squared_error", *, levels=None, weights=None, groups=No
     schema = Schema(tuple(f"x{place}" for place in places), tuple(map(labels.get, places)))
     task = "classification" if criterion in CLASS_CRITERIA else "regression"
     settings = Settings(task, criterion=criterion, **options)
-    return fit_forest(x, y, settings, schema, weights=weights, groups=groups, threads=threads)
+    return fit_forest(Dataset.read(x, schema, y, TASKS[task], weights, groups), settings, threads)
 
 
 def full_tree(x, y, criterion="squared_error", **options):

@@ -7,7 +7,7 @@ from weald.errors import WealdError
 from weald.options.table import ValidationOptions, VariableOptions
 from weald.prediction.result_table import with_columns
 from weald.schema.columns import Origin
-from weald.tasks.outputs import written_by_weald
+from weald.tasks.columns import written_by_weald
 from weald.tasks.reading import target_in
 from weald.training.fields import choose_fields
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as peer
 
 import weald
-from weald.tasks.outputs import written_by_weald
+from weald.tasks.columns import written_by_weald
 from weald.training.design import Timeline
 from weald.validation.forward import forward_splits
 

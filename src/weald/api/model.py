@@ -13,7 +13,7 @@ from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.files import replacing
 from weald.gpu import engine_on
-from weald.model import trained_model
+from weald.model import saving
 from weald.model.storage import StoredModel, load_model
 from weald.model.storage.model_file import reporting_damage
 from weald.model.trained_model import TrainedModel
@@ -58,7 +58,7 @@ class Model:
     def from_stored(cls, stored: StoredModel, path: FilePath) -> "Model":
         """The model in a file that has been read. An estimator's has only fields."""
         path = Path(path).expanduser()
-        return cls(trained_model.restore(stored, path), path)
+        return cls(saving.restore(stored, path), path)
 
     @classmethod
     def load(cls, path: FilePath) -> "Model":
@@ -80,7 +80,7 @@ class Model:
 
     @property
     def task(self) -> str:
-        return self._trained.task
+        return self._trained.task.name
 
     @property
     def variables(self) -> list[str]:
@@ -88,7 +88,8 @@ class Model:
 
     @property
     def classes(self) -> list[Any] | None:
-        return None if self._trained.classes is None else self._trained.classes.tolist()
+        labels = self._trained.task.labels
+        return None if labels is None else labels.tolist()
 
     def predict_features(
         self,
@@ -178,7 +179,7 @@ class Model:
         target = Path(path).expanduser()
         layers = [layer.recipe.source for layer in self._trained.layers]
         with writing_to([target], layers, overwrite), replacing(target) as draft:
-            trained_model.save(self._trained, draft, target.resolve().parent)
+            saving.save(self._trained, draft, target.resolve().parent)
 
     def to_onnx(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Write an ONNX model whose inputs are the `variables`. Needs the extra `weald[onnx]`."""
@@ -186,11 +187,10 @@ class Model:
             raise WealdError("to_onnx needs the package onnx. Run: pip install 'weald[onnx]'")
         from weald.estimators.onnx_export import write_onnx
 
-        target, (positive, least) = Path(path).expanduser(), self._trained.decision
-        threshold = None if positive is None or least is None else (positive, least)
+        target = Path(path).expanduser()
         sources = [self.path, *(layer.recipe.source for layer in self._trained.layers)]
         with writing_to([target], sources, overwrite):
-            write_onnx(self.forest, target, threshold)
+            write_onnx(self.forest, target, self._trained.task)
 
     def describe(self) -> str:
         """What `weald describe` prints: the forest, its variables, its scores, what it holds."""

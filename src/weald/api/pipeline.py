@@ -1,4 +1,4 @@
-"""Train on a sample, and say what the model makes of each of its rows."""
+"""The steps of a training run: make the data set, fit and test, and predict every row."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,18 +9,23 @@ import pandas as pd
 
 from weald import progress
 from weald.data.crs import to_wkt
-from weald.forest.fitting import Grow, check_transform
+from weald.forest.fitting import Grow
 from weald.mapping.grid_choice import TrainedGrid
 from weald.model.trained_model import TrainedLayer, TrainedModel
-from weald.options.table import Choosing, Extras, Settings
+from weald.options.table import Choosing, Extras
 from weald.prediction.predictor import Predictor
 from weald.prediction.result_table import result_table, spread, with_columns
-from weald.tasks import outputs as output_columns
+from weald.report.findings import with_findings
+from weald.tasks.columns import OOB_COUNT, POLYGON_ROW, TRAINED
+from weald.tasks.outputs import PRED_PROB
+from weald.training.fitting import Trainer
 from weald.training.inputs import Inputs
-from weald.training.presence import forest_settings
-from weald.training.sample import Sample, take_sample
-from weald.training.training_set import training_set
+from weald.training.making import make_study
+from weald.training.measuring import measure_variables
+from weald.training.polygon_cells import Cells, cells_of
+from weald.validation.choosing.chooser import with_choices
 from weald.validation.evaluation import fit_and_evaluate
+from weald.variables.measuring import Measured
 
 # A map of float32 must resolve this share of the target's spread.
 _MAP_RESOLUTION = 1e-5
@@ -36,49 +41,45 @@ class Training:
 
 def train_model(
     inputs: Inputs,
-    forest_options: Mapping[str, Any],
+    given: Mapping[str, Any],
     choosing: Choosing,
     extras: Extras,
     threads: int,
     grow: Grow | None = None,
 ) -> Training:
+    """Run the training. `given` has the fields of `Settings` that the user set."""
+    task, options = inputs.target.task, inputs.validation
+    task.check_options(extras)
+    seed = task.settings(given).seed
     if inputs.options.presence:
         from weald.training.background import with_background
 
-        extras.check_task("presence")
-        settings = forest_settings(forest_options)
-        inputs = with_background(inputs, settings.seed, threads)
-    else:
-        extras.check_task(inputs.target.task)
-        settings = Settings.for_task(inputs.target.task, forest_options)
-    check_transform(settings, inputs.target, repr(inputs.target_name), inputs.features.origin)
-    sample = take_sample(inputs, threads)
-    if inputs.options.presence:
-        fewer = np.bincount(sample.target.rows(sample.usable).labels).min()
-        settings = forest_settings(forest_options, int(fewer))
-    measured = pd.DataFrame(sample.measured.columns, index=pd.RangeIndex(len(sample.table)))
-    data = training_set(inputs, sample, settings.seed, threads)
-    model, rows = fit_and_evaluate(
-        data, settings, inputs.validation, extras, threads, grow, forest_options, choosing
-    )
+        inputs = with_background(inputs, seed, threads)
+    cells = cells_of(inputs)
+    inputs, measured = measure_variables(inputs, cells, threads)
+    data = make_study(inputs, cells, measured, seed, threads)
+    task, settings = data.task.settled(data.target.values, given, options)
+    trainer = Trainer(replace(data, target=replace(data.target, task=task)), threads, grow)
+    trainer = with_choices(trainer, settings, given, choosing, options)
+    model, rows = fit_and_evaluate(trainer, settings, options, extras)
     model = replace(
-        model,
-        layers=_trained_layers(inputs, sample),
-        grid=TrainedGrid(sample.grid, inputs.options.like is not None) if sample.grid else None,
+        with_findings(model),
+        layers=_trained_layers(inputs),
+        grid=TrainedGrid(cells.grid, inputs.options.like is not None) if cells.grid else None,
         nodata=inputs.options.nodata,
         formulas=inputs.formulas,
         xy=inputs.features.xy,
-        crs=to_wkt(data.crs),
-        wide_target=inputs.target.task == "regression" and _is_too_fine_for_float32(data.y),
+        crs=to_wkt(data.ground and data.ground.crs),
+        wide_target=_is_too_fine_for_float32(data.target.values),
     )
-    results = _results_of_all_rows(Predictor(model, extras), sample, rows, threads)
-    added = pd.concat([measured, results], axis=1)
-    return Training(model, *with_columns(sample.table, added))
+    variables = pd.DataFrame(measured.columns, index=pd.RangeIndex(len(cells.table)))
+    results = _of_all_rows(Predictor(model, extras), inputs, cells, measured, rows, threads)
+    return Training(model, *with_columns(cells.table, pd.concat([variables, results], axis=1)))
 
 
-def _trained_layers(inputs: Inputs, sample: Sample) -> tuple[TrainedLayer, ...]:
-    """With all their bands, and the recipes that the sample settled."""
-    recipes = {layer.name: layer.recipe for layer in sample.layers}
+def _trained_layers(inputs: Inputs) -> tuple[TrainedLayer, ...]:
+    """The layers with all their bands, and with the recipes that measuring them settled."""
+    recipes = {layer.name: layer.recipe for layer in inputs.layers}
     return tuple(
         TrainedLayer.of(layer.with_recipe(recipes.get(layer.name, layer.recipe)))
         for layer in inputs.whole_layers
@@ -90,22 +91,26 @@ def _is_too_fine_for_float32(y: np.ndarray) -> bool:
     return bool(precision > _MAP_RESOLUTION * np.ptp(y) or np.abs(y).max() > 1e38)
 
 
-def _results_of_all_rows(
-    predictor: Predictor, sample: Sample, rows: pd.DataFrame, threads: int
+def _of_all_rows(
+    predictor: Predictor,
+    inputs: Inputs,
+    cells: Cells,
+    measured: Measured,
+    rows: pd.DataFrame,
+    threads: int,
 ) -> pd.DataFrame:
     """The evaluation's results for the usable rows, and predictions for the others."""
-    usable, predictable = sample.usable, ~sample.measured.skipped
+    predictable = ~measured.skipped
+    usable = predictable & inputs.target.known[cells.rows]
     results = spread(rows, usable)
-    for name in results.columns.intersection([output_columns.TRAINED, output_columns.OOB_COUNT]):
+    for name in results.columns.intersection([TRAINED, OOB_COUNT]):
         results[name] = results[name].fillna(0).astype(np.int32)
     if any(output.extra for output in predictor.outputs) or (predictable & ~usable).any():
-        columns = {name: column.values for name, column in sample.columns.items()}
+        columns = cells.of(inputs.choice.fields) | measured.columns
         encoded = predictor.encode(columns, len(usable)).rows(predictable)
         with progress.step("Predicting", len(encoded.matrix)) as advance:
             predicted = spread(result_table(predictor, encoded, threads, advance), predictable)
-        results = results.assign(
-            **predicted.drop(columns=output_columns.PRED_PROB, errors="ignore")
-        )
-    if sample.polygon_rows is not None:
-        results[output_columns.POLYGON_ROW] = sample.polygon_rows + 1
+        results = results.assign(**predicted.drop(columns=PRED_PROB, errors="ignore"))
+    if cells.owners is not None:
+        results[POLYGON_ROW] = cells.owners + 1
     return results

@@ -13,7 +13,7 @@ from weald.data.frames import is_located
 from weald.data.writing import write_features
 from weald.errors import WealdError
 from weald.files import check_outputs, check_replaceable, claiming, replacing
-from weald.model import trained_model
+from weald.model import saving
 from weald.model.diagnostics import TABLES
 
 
@@ -59,7 +59,7 @@ class ResultsFolder:
             def draft(path: Path) -> Path:
                 return drafts.enter_context(replacing(path))
 
-            trained_model.save(training.model, draft(self.model), self.model.resolve().parent)
+            saving.save(training.model, draft(self.model), self.model.resolve().parent)
             draft(self.diagnostics).write_text(found.to_json(), encoding="utf-8")
             draft(self.report).write_text(report_html(found), encoding="utf-8")
             for path, table in tables.items():

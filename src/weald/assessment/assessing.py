@@ -1,6 +1,7 @@
 """`weald assess`: find the map's value at each reference point, and score classes or numbers."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from weald.assessment.result import Assessment, NumberAssessment, PointCounts
 from weald.errors import WealdError
 from weald.json_data import plain
 from weald.mapping.census import Chunk, MappedClass, NotClasses, take_census
-from weald.tasks.outputs import MAP_CLASS
-from weald.tasks.scoring import metrics
+from weald.tasks.columns import MAP_CLASS
+from weald.tasks.numbers import Numbers
 from weald.tasks.scoring.bounds import bounds
 from weald.tasks.scoring.curves import calibration_of_numbers
+from weald.tasks.task import Predictions
 from weald.variables.layers.raster import RasterLayer
 
 _DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
@@ -123,8 +125,9 @@ def _assess_numbers(
     observed = reference.numbers(reference.target)
     used, facts = _account(layer, reference, values, np.isnan(observed))
     observed, values = observed[used], values[used]
-    score = metrics.score(observed, values, None)
-    score["bounds"] = bounds(score, observed, values, None, [np.arange(len(values))])
+    task, compared = Numbers(), (observed, Predictions(values))
+    score = task.score(*compared)
+    score["bounds"] = bounds(score, partial(task.left_out, *compared), [np.arange(len(values))])
     return NumberAssessment(
         task="regression",
         **facts,

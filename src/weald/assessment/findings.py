@@ -8,8 +8,9 @@ import numpy as np
 from weald.assessment.reference import Legend, Reference
 from weald.assessment.result import ClassAssessment, ClassEstimate, PointCounts
 from weald.assessment.strata import UNSAMPLED
-from weald.model.records import Finding, Score
-from weald.tasks.outputs import MAP_CLASS, STRATUM_HA, TRAINED
+from weald.model.records import Finding
+from weald.tasks.columns import MAP_CLASS, STRATUM_HA, TRAINED
+from weald.tasks.scoring.records import Score
 from weald.wording import fixed, listing, number, percent, quoted, with_margin
 
 _ASSUMED = (

@@ -20,7 +20,7 @@ from weald.schema.inference import holds_objects
 from weald.schema.labels import category_label, label_order
 from weald.schema.numbers import as_floats, as_numbers, refuse_infinity
 from weald.schema.text.cells import name_key
-from weald.tasks.outputs import MAP_CLASS
+from weald.tasks.columns import MAP_CLASS
 from weald.variables.extraction import check_layers
 from weald.variables.geometry.grids import Grid
 from weald.variables.geometry.locations import Points

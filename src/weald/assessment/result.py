@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from weald.json_data import json_text
 from weald.model import frames
-from weald.model.records import CalibrationBin, Figure, Finding, Score
+from weald.model.records import Finding
+from weald.tasks.scoring.records import CalibrationBin, Figure, Score
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -13,7 +13,7 @@ from weald.assessment.maps import declares_classes, legend_of, map_doubts, refus
 from weald.errors import WealdError
 from weald.mapping.census import MappedClass, NotClasses, take_census
 from weald.options.table import SampleOptions
-from weald.tasks.outputs import MAP_CLASS, SAMPLE_ID, STRATUM_HA
+from weald.tasks.columns import MAP_CLASS, SAMPLE_ID, STRATUM_HA
 from weald.variables.layers.raster import RasterLayer
 from weald.wording import listing
 
@@ -76,6 +76,8 @@ def _survey(
         return reservoir, classes, is_stratified
 
     if options.task == "regression":
+        if options.per_class:
+            raise WealdError("A map of numbers has no classes. Give --total, not --per-class.")
         return survey(False)
     is_settled = bool(options.task or options.per_class or declares_classes(layer))
     try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from weald.assessment.reference import Legend, Reference
 from weald.mapping.census import MappedClass
-from weald.tasks.outputs import MAP_CLASS, STRATUM_HA
+from weald.tasks.columns import MAP_CLASS, STRATUM_HA
 
 UNSAMPLED = "the area outside the sampled map"
 

@@ -9,18 +9,21 @@ import numpy as np
 from weald.boosting.conversion import Scaling, converted
 from weald.engine.prediction.ensemble import Ensemble
 from weald.forest.fitting import Fit
-from weald.schema.target import Target
+from weald.options.table import Settings
+from weald.tasks import Target
+from weald.tasks.links import Link
 
 if TYPE_CHECKING:
     import lightgbm
 
 FEW_LEVELS = 16
-"""With up to this many, a split singles out one category. Subsets of them fit more noise."""
+"""The most categories of which a split singles out one. Subsets of so few fit more noise."""
 
 # LightGBM's threads meet several times at every split, which only much work between repays.
 _CELLS_WORTH_A_THREAD = 1_000_000
 # With these, no sum depends on how the rows are shared among threads.
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "is_enable_sparse": False}
+_OBJECTIVES = {Link.LOGIT: "binary", Link.SOFTMAX: "multiclass"}
 
 
 class Booster:
@@ -40,11 +43,9 @@ class Booster:
         self.native = _lightgbm().Booster(parameters, training)
         if watched is not None:
             self.native.add_valid(self._dataset(watched, parameters, training), "watched")
-            target = fit.target.rows(watched)
-            truths = target.indicators() if target.classes else target.values
-            self._truths = truths[:, -len(self.prior) :]
-            self._weights = 1.0 if fit.weights is None else fit.weights[watched]
-            self._span = np.ptp(fit.target.values) or 1.0
+            self._truths = fit.data.target.rows(watched).truths[:, -len(self.prior) :]
+            self._weights = 1.0 if fit.data.weights is None else fit.data.weights[watched]
+            self._span = np.ptp(fit.data.target.values) or 1.0
 
     def add_rounds(self, count: int) -> Self:
         for _ in range(count):
@@ -52,7 +53,7 @@ class Booster:
         return self
 
     def watched_loss(self) -> float:
-        """In proportion to the sum of squared errors, of the numbers or the probabilities."""
+        """A multiple of the watched rows' squared errors, of their numbers or probabilities."""
 
         def measure(found: np.ndarray, _: object) -> tuple[str, float, bool]:
             values = self.scaling.base + self.scaling.unit * found.reshape(self._truths.shape)
@@ -64,7 +65,9 @@ class Booster:
     def scores(self, rows: np.ndarray, most_rounds: int, threads: int) -> np.ndarray:
         origins, base, unit = self.scaling
         options = {"raw_score": True, "num_threads": threads, "verbosity": -1}
-        found = self.native.predict(self._fit.matrix[rows] - origins, 0, most_rounds, **options)
+        found = self.native.predict(
+            self._fit.data.matrix[rows] - origins, 0, most_rounds, **options
+        )
         return base + unit * found.reshape(len(found), -1)
 
     def shrunk(self, shrinkage: float) -> Scaling:
@@ -74,38 +77,44 @@ class Booster:
 
     def trees(self, shrinkage: float = 1.0) -> Ensemble:
         text, fit = self.native.model_to_string(), self._fit
-        return converted(text, fit.schema, self.shrunk(shrinkage), fit.matrix.dtype == np.float32)
+        return converted(
+            text, fit.data.schema, self.shrunk(shrinkage), fit.data.matrix.dtype == np.float32
+        )
 
     def _dataset(
         self, rows: np.ndarray, parameters: dict[str, Any], like: "lightgbm.Dataset | None" = None
     ) -> "lightgbm.Dataset":
         fit, (origins, base, unit) = self._fit, self.scaling
         # The penalty on a leaf's step is in units of weight, which must so be about 1 a row.
-        weights = None if fit.weights is None else fit.weights[rows] / fit.weights[rows].mean()
+        weights = (
+            None
+            if fit.data.weights is None
+            else fit.data.weights[rows] / fit.data.weights[rows].mean()
+        )
         return _lightgbm().Dataset(
-            fit.matrix[rows] - origins,
-            (fit.target.values[rows, 0] - base) / unit,
+            fit.data.matrix[rows] - origins,
+            (fit.data.target.values[rows, 0] - base) / unit,
             reference=like,
             weight=weights,
-            categorical_feature=np.flatnonzero(fit.schema.levels).tolist(),
+            categorical_feature=np.flatnonzero(fit.data.schema.levels).tolist(),
             params=parameters,
         )
 
 
-def n_scores(target: Target) -> int:
-    """The trees in a round: one, or with over two classes one for each."""
-    return len(target.classes[0]) if target.classes and len(target.classes[0]) > 2 else 1
+def n_scores(target: Target, settings: Settings) -> int:
+    """The trees in a round: one, or under a softmax one for each class."""
+    return target.leaves.width if target.task.link(settings) is Link.SOFTMAX else 1
 
 
 def threads_worth(fit: Fit, threads: int) -> int:
-    return max(1, min(threads, fit.matrix.size // _CELLS_WORTH_A_THREAD))
+    return max(1, min(threads, fit.data.matrix.size // _CELLS_WORTH_A_THREAD))
 
 
 @cache
 def _lightgbm() -> Any:
-    """OpenMP's threads spin while they wait, which on a busy machine starves the one awaited.
+    """Import LightGBM, after telling OpenMP that its threads are to sleep while they wait.
 
-    It reads this variable as it is loaded.
+    By default they spin, which on a busy machine starves the one that is awaited.
     """
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     import lightgbm
@@ -115,39 +124,36 @@ def _lightgbm() -> Any:
 
 def _prior(fit: Fit, rows: np.ndarray) -> np.ndarray:
     """The scores that give the classes' frequencies. Numbers are never shrunk, and have 0."""
-    if not fit.target.classes:
+    if not fit.link.is_of_odds:
         return np.zeros(1)
-    weights = None if fit.weights is None else fit.weights[rows]
-    counts = np.bincount(
-        fit.target.values[rows, 0].astype(int), weights, len(fit.target.classes[0])
-    )
+    weights = None if fit.data.weights is None else fit.data.weights[rows]
+    counts = np.bincount(fit.data.target.observed[rows], weights, fit.data.target.leaves.width)
     logs = np.log(np.maximum(counts / counts.sum(), 1e-15))
     return np.diff(logs) if len(logs) == 2 else logs
 
 
 def _scaling(fit: Fit, rows: np.ndarray) -> Scaling:
-    """LightGBM holds the target as float32, which would lose small steps in large numbers.
+    """Centre the target, since LightGBM's float32 would lose small steps in large numbers.
 
-    It also reads a blank as 0 in a column that had none in training, so 0 is made the median.
+    Centre the columns too, as it reads a blank as 0 in one that had none in training.
     """
-    origins = np.nan_to_num(np.quantile(fit.matrix[rows], 0.5, axis=0, method="lower"))
-    origins = np.where(fit.schema.levels, 0, origins).astype(np.float64)
-    if fit.target.classes:
+    origins = np.nan_to_num(np.quantile(fit.data.matrix[rows], 0.5, axis=0, method="lower"))
+    origins = np.where(fit.data.schema.levels, 0, origins).astype(np.float64)
+    if fit.link.is_of_odds:
         return Scaling(origins)
-    numbers = fit.target.values[rows, 0]
+    numbers = fit.data.target.values[rows, 0]
     base = float(np.quantile(numbers, 0.5, method="lower"))
     return Scaling(origins, base, float(np.abs(numbers - base).max()) or 1.0)
 
 
 def _parameters(fit: Fit, n_rows: int, threads: int) -> dict[str, Any]:
-    settings, n_columns = fit.settings, len(fit.schema.names)
-    n_classes = len(fit.target.classes[0]) if fit.target.classes else 1
+    settings, n_columns = fit.settings, len(fit.data.schema.names)
     share, leaf = settings.max_samples or 1.0, settings.min_samples_leaf
     leaf = max(1, round(leaf * n_rows)) if isinstance(leaf, float) else leaf
     leaves, rare = settings.boosted_leaves, settings.min_category_share * n_rows
     return _REPEATABLE | {
-        "objective": {1: "regression", 2: "binary"}.get(n_classes, "multiclass"),
-        "num_class": n_scores(fit.target),
+        "objective": _OBJECTIVES.get(fit.link, "regression"),
+        "num_class": n_scores(fit.data.target, settings),
         "metric": "none",
         "learning_rate": settings.learning_rate,
         "num_leaves": leaves,

@@ -21,7 +21,7 @@ _SHRINKAGES = np.arange(20, 5, -1) / 20
 
 
 class Stopping(NamedTuple):
-    """What suited models of `n_rows` rows at this learning rate."""
+    """How long to boost, as it suited models of `n_rows` rows at this learning rate."""
 
     n_rounds: int
     shrinkage: float
@@ -30,7 +30,7 @@ class Stopping(NamedTuple):
     n_rows: float
 
     def rounds_for(self, settings: Settings, n_rows: int) -> int:
-        """A lower rate takes more steps to go as far, and more rows bear going further."""
+        """The rounds for another fit. A lower rate takes more, and more rows bear more."""
         rounds = self.n_rounds * self.rate / settings.learning_rate
         return min(max(1, round(rounds * math.sqrt(n_rows / self.n_rows))), settings.n_trees)
 
@@ -39,7 +39,7 @@ class Trial(NamedTuple):
     booster: Booster
     watched: np.ndarray
     losses: list[float]
-    """On the `watched` rows, after each round."""
+    """The loss on the `watched` rows after each round."""
 
 
 def run_trials(
@@ -77,7 +77,7 @@ def judged(fit: Fit, trials: Sequence[Trial], threads: int) -> tuple[Stopping, n
     losses = sum(np.pad(each.losses, (0, longest - len(each.losses)), "edge") for each in trials)
     n_rounds = 1 + int(np.argmax(losses <= np.min(losses) * (1 + _LEAST_PROGRESS)))
     priors, steps = _scores(fit, trials, n_rounds, threads)
-    shrinkage = _best_shrinkage(fit, priors, steps) if fit.target.classes else 1.0
+    shrinkage = _best_shrinkage(fit, priors, steps) if fit.link.is_of_odds else 1.0
     n_rows = float(np.mean([trial.booster.n_rows for trial in trials]))
     stopping = Stopping(n_rounds, shrinkage, fit.settings.learning_rate, n_rows)
     return stopping, priors + shrinkage * steps
@@ -86,7 +86,7 @@ def judged(fit: Fit, trials: Sequence[Trial], threads: int) -> tuple[Stopping, n
 def unseen_scores(
     fit: Fit, trials: Sequence[Trial], stopping: Stopping, threads: int
 ) -> np.ndarray:
-    """Those of the watched rows, by trials that ran as long as `stopping` said."""
+    """The watched rows' scores, by trials that ran as long as `stopping` said."""
     priors, steps = _scores(fit, trials, fit.settings.n_trees, threads)
     return priors + stopping.shrinkage * steps
 
@@ -94,8 +94,8 @@ def unseen_scores(
 def _scores(
     fit: Fit, trials: Sequence[Trial], n_rounds: int, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """In two parts: before any tree, and what the trees add. NaN in rows that none watched."""
-    priors, steps = np.full((2, len(fit.matrix), len(trials[0].booster.prior)), np.nan)
+    """The scores before any tree, and what the trees add. NaN in rows that none watched."""
+    priors, steps = np.full((2, len(fit.data.matrix), len(trials[0].booster.prior)), np.nan)
     for booster, watched, _ in trials:
         priors[watched] = booster.prior
         steps[watched] = booster.scores(watched, n_rounds, threads) - booster.prior
@@ -103,10 +103,10 @@ def _scores(
 
 
 def _best_shrinkage(fit: Fit, priors: np.ndarray, steps: np.ndarray) -> float:
-    """Boosting goes on ranking classes better well after it has become too sure of them."""
+    """How much of the scores to keep. Boosting goes on improving after it has got too sure."""
     rows = np.flatnonzero(~np.isnan(steps[:, 0]))
-    priors, steps, labels = priors[rows], steps[rows], fit.target.values[rows, 0].astype(int)
-    weights = None if fit.weights is None else fit.weights[rows]
+    priors, steps, labels = priors[rows], steps[rows], fit.data.target.observed[rows]
+    weights = None if fit.data.weights is None else fit.data.weights[rows]
 
     def log_loss(shrinkage: float) -> np.float32:
         shares = fit.link.predictions(priors + shrinkage * steps)[np.arange(len(rows)), labels]

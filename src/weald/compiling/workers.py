@@ -39,7 +39,7 @@ def run_workloads(workers: int) -> Files:
     others: list[Workload] = [*places.workloads(), *tables.workloads()]
     pool = ProcessPoolExecutor(min(workers, len(others)))
     try:
-        with progress.step("Compiling"), warnings.catch_warnings():
+        with progress.step(progress.COMPILING), warnings.catch_warnings():
             # The pool takes the compiler's memory for a leak, and starts another worker.
             warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             # Every other workload begins with these kernels, and would compile them for itself.

@@ -16,10 +16,12 @@ from weald.estimators.dependence import dependence_table
 from weald.estimators.saving import save_estimator
 from weald.estimators.scoring import scored_importance
 from weald.forest import explanation, proximity, statistics
+from weald.forest.dataset import Dataset
 from weald.forest.out_of_bag import OutOfBag
 from weald.forest.quantiles import predict_interval, predict_quantiles
 from weald.importance import significance
 from weald.schema.encoding import Schema
+from weald.tasks import TASKS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +40,7 @@ class AnalysedForest(ForestEstimator):
 
     def oob_table(self) -> "pd.DataFrame":
         """For each training row, the prediction of the trees that did not see it."""
-        return self._out_of_bag().table()
+        return self._out_of_bag().table(self.forest_.task)
 
     def oob_curve(self) -> "pd.DataFrame":
         """The out-of-bag error at each size of the forest: of the vote, and of single trees."""
@@ -83,7 +85,8 @@ class AnalysedForest(ForestEstimator):
         schema, matrix = Schema.learn(X, self.categorical_features)
         groups = self._groups_of_fit(len(outputs)) if groups is None else groups
         settings = self._settings(matrix.shape[0], None, None)
-        return significance.importance_test(matrix, outputs, settings, schema, groups, self.n_jobs)
+        data = Dataset.read(matrix, schema, outputs, TASKS[self._task], groups=groups)
+        return significance.importance_test(data, settings, self.n_jobs)
 
     def partial_dependence(
         self, X: Any, feature: str | int, *, values: Any = None, grid_resolution: int = 50

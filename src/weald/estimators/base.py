@@ -20,6 +20,7 @@ from weald.estimators import parameters
 from weald.estimators.dask_tables import fit_collection
 from weald.estimators.structure import categorical_mask, path_indicator
 from weald.estimators.tree_views import TreeView, forest_of_views, tree_views
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import fit_forest
 from weald.forest.forest import Forest
 from weald.gpu import engine_on
@@ -27,6 +28,7 @@ from weald.options.table import Settings
 from weald.schema import tables
 from weald.schema.encoding import Schema, new_category_note
 from weald.sources import is_collection
+from weald.tasks import TASKS
 
 # Attributes that one fit may set and the next may not.
 _OCCASIONAL = (
@@ -100,19 +102,10 @@ class ForestEstimator:
         has_extras = settings.out_of_bag or settings.quantiles
         if previous and settings.n_trees == previous.n_trees and not has_extras:
             return self
+        data = Dataset.read(matrix, schema, outputs, TASKS[self._task], weights, groups)
         listening = progress.listening(_print_progress) if self.verbose else nullcontext()
         with listening, connected(client) as cluster:
-            forest = fit_forest(
-                matrix,
-                outputs,
-                settings,
-                schema,
-                weights=weights,
-                groups=groups,
-                threads=self.n_jobs,
-                previous=previous,
-                grow=growing_on(cluster),
-            )
+            forest = fit_forest(data, settings, self.n_jobs, previous, growing_on(cluster))
         self._adopt(forest, self._out_of_bag_score(forest, outputs) if self.oob_score else None)
         return self
 

@@ -15,7 +15,8 @@ from weald.estimators.outputs import labels_of, probabilities_of
 from weald.estimators.parameters import constraints, without_choice_of_thresholds
 from weald.forest.forest import Forest
 from weald.options.table import Settings
-from weald.schema.target import read_target, read_weights
+from weald.schema.row_checks import read_weights
+from weald.tasks import TASKS
 
 
 class _Classifier(AnalysedForest):
@@ -54,7 +55,7 @@ class _Classifier(AnalysedForest):
             warnings.warn(message, stacklevel=3)
         if not isinstance(self.class_weight, dict | list):
             return sample_weight
-        read_target(outputs, n_rows, self._task)  # Its errors name the row.
+        TASKS[self._task].read(outputs, n_rows)  # Its errors name the row.
         factors = compute_sample_weight(self.class_weight, outputs)
         if not (factors >= 0).all():
             raise WealdError(f"class_weight takes numbers from 0, not {self.class_weight}.")
@@ -67,7 +68,7 @@ class _Classifier(AnalysedForest):
                 "The type of target cannot be used to compute OOB estimates: several outputs "
                 "must each have two classes."
             )
-        truth = read_target(outputs, len(outputs), self._task, forest.output_classes).values
+        truth = forest.task.read(outputs, len(outputs)).values
         winners = forest.ensemble.winners(values)
         if not callable(self.oob_score):
             return float((winners == truth).all(axis=1).mean())

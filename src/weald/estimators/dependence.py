@@ -42,7 +42,7 @@ def dependence_table(
             unknown = listed(cells[is_new].astype(str).tolist())
             raise WealdError(f"Training never saw {unknown} in {name!r}. Leave that out of values.")
     means = mean_predictions(forest, matrix, variable, grid, threads)
-    return pd.DataFrame({"value": cells} | dict(zip(_headers(forest), means.T, strict=True)))
+    return pd.DataFrame({"value": cells} | forest.task.columns(means))
 
 
 def _own_values(
@@ -65,12 +65,3 @@ def _own_values(
         name
     ]
     return cells.reset_index(drop=True).reindex(rows).reset_index(drop=True), grid
-
-
-def _headers(forest: Forest) -> list[str]:
-    """As in the out-of-bag table."""
-    ends = [f"_{output}" if forest.n_outputs > 1 else "" for output in range(forest.n_outputs)]
-    if not forest.output_classes:
-        return [f"prediction{end}" for end in ends]
-    pairs = zip(forest.output_classes, ends, strict=True)
-    return [f"p_{label}{end}" for labels, end in pairs for label in labels]

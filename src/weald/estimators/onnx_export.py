@@ -15,6 +15,8 @@ from weald.estimators.onnx_trees import ensemble_attributes
 from weald.files import replacing
 from weald.forest.forest import Forest
 from weald.schema.labels import category_label, label_order
+from weald.tasks import Task
+from weald.tasks.classes import Classes
 from weald.tasks.links import Link
 from weald.version import __version__
 
@@ -24,13 +26,8 @@ _IR_VERSION = 10
 _MOST_BYTES = 2**31 - 2**24  # A protocol buffer holds 2 GiB.
 
 
-def write_onnx(
-    forest: Forest, path: str | os.PathLike[str], threshold: tuple[int, float] | None = None
-) -> None:
-    """docs/estimators.md describes the model's inputs and outputs.
-
-    `threshold` is one of two classes, and the least probability at which that is the label.
-    """
+def write_onnx(forest: Forest, path: str | os.PathLike[str], task: Task | None = None) -> None:
+    """Write the model that docs/estimators.md describes. A `task` may have a threshold."""
     graph = _Graph(reserved=set(forest.schema.columns))
     matrix = _encoded_inputs(graph, forest)
     sources = forest.score_forests or (forest,)
@@ -51,8 +48,8 @@ def write_onnx(
     ]
     scores = graph.add("Div", graph.add("Concat", *sums, axis=1), np.float64(forest.n_rounds))
     means = _linked(graph, forest.link, scores)
-    if forest.output_classes:
-        _class_outputs(graph, forest, means, threshold)
+    if isinstance(task := task or forest.task, Classes):
+        _class_outputs(graph, forest, means, task)
     else:
         _number_output(graph, forest, means)
     with replacing(path) as draft:
@@ -197,9 +194,7 @@ def _number_output(graph: _Graph, forest: Forest, means: str) -> None:
         graph.output("prediction", means, TensorProto.DOUBLE, forest.n_outputs)
 
 
-def _class_outputs(
-    graph: _Graph, forest: Forest, means: str, threshold: tuple[int, float] | None
-) -> None:
+def _class_outputs(graph: _Graph, forest: Forest, means: str, task: Classes) -> None:
     counts = list(map(len, forest.output_classes))
     bounds, is_single = np.cumsum([0, *counts]), forest.n_outputs == 1
     labels = portable(np.concatenate(forest.output_classes))
@@ -209,8 +204,7 @@ def _class_outputs(
     ]
     winners = [graph.add("ArgMax", part, axis=1, keepdims=int(not is_single)) for part in shares]
     places = winners[0] if is_single else graph.add("Concat", *winners, axis=1)
-    if threshold is not None:
-        positive, least = threshold
+    if (positive := task.positive) is not None and (least := task.threshold) is not None:
         share = graph.add("Gather", means, np.int64(positive), axis=1)
         is_positive = graph.add("GreaterOrEqual", share, np.float64(least))
         places = graph.add("Where", is_positive, np.int64(positive), np.int64(1 - positive))

@@ -13,7 +13,7 @@ from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOpt
 from weald.errors import WealdError
 from weald.options.table import CRITERIA, Settings
 from weald.options.values import SWITCH, Amount, Choice, Share, Whole
-from weald.schema.target import read_weights
+from weald.schema.row_checks import read_weights
 
 # The field of `Settings` behind each parameter that has one.
 _FIELDS = {option.parameter or name: name for name, option in Settings.declared().items()}

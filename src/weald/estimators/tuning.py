@@ -14,12 +14,12 @@ from weald.errors import WealdError
 from weald.estimators.base import ForestEstimator
 from weald.estimators.parameters import settings_of
 from weald.estimators.scoring import checked_scorer
-from weald.forest.fitting import check_matrix
+from weald.forest.dataset import Dataset
 from weald.schema.encoding import Schema
-from weald.schema.target import number_labels, read_target, read_weights
 from weald.sources import is_collection
+from weald.tasks import TASKS
 from weald.validation.choosing.contest import Contest
-from weald.validation.choosing.rows import Rows, Scorer
+from weald.validation.choosing.losses import Scorer, sample_rows
 from weald.validation.choosing.tuning import TUNED, chosen, race
 
 _RACED_SHARE = 0.8  # Of the rows, where the estimator's own trees would see them all.
@@ -52,20 +52,29 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
     model = clone(estimator)
     model._validate_params()
     settings = settings_of(vars(model), model._task, model.random_thresholds)
-    rows = _rows(model, X, y, groups)
-    sample = rows.sample(rows.counted, settings.seed)
+    outputs, (schema, matrix) = (
+        model._checked_outputs(y),
+        Schema.learn(X, model.categorical_features),
+    )
+    weights = model._row_weights(outputs, None, matrix.shape[0])
+    rows = Dataset.read(matrix, schema, outputs, TASKS[model._task], weights, groups)
+    sample = sample_rows(rows, rows.counted, settings.seed)
     if not settings.bootstrap and settings.max_samples is None:
         settings = replace(settings, max_samples=_RACED_SHARE)
     elif not settings.bootstrap and isinstance(settings.max_samples, int):
         settings = replace(settings, max_samples=settings.max_samples / len(rows))
-    scorer = None if scoring is None else _scorer(model, scoring, X, rows, np.flatnonzero(sample))
+    scorer = (
+        None
+        if scoring is None
+        else _scorer(model, scoring, X, outputs, rows, np.flatnonzero(sample))
+    )
     defaults = inspect.signature(type(model)).parameters
     free = [
         name
         for name in TUNED
         if name in defaults and repr(getattr(model, name)) == repr(defaults[name].default)
     ]
-    contest = Contest(rows.part(sample), [], settings, resolve_threads(model.n_jobs), scorer)
+    contest = Contest(rows.rows(sample), [], settings, resolve_threads(model.n_jobs), scorer)
     found = race(contest, {*TUNED} - {*free})
     model.set_params(**{name: getattr(chosen(found), name) for name in free})
     model.fit(X, y, groups=groups)
@@ -85,20 +94,10 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
     return model
 
 
-def _rows(model: Any, X: Any, y: Any, groups: Any) -> Rows:
-    outputs = model._checked_outputs(y)
-    schema, matrix = Schema.learn(X, model.categorical_features)
-    check_matrix(matrix, schema)
-    size = matrix.shape[0]
-    target = read_target(outputs, size, model._task)
-    weights = read_weights(model._row_weights(outputs, None, size), size)
-    units = None if groups is None else number_labels(groups, "groups", size)[1]
-    neighbours = np.arange(size) if units is None else units
-    return Rows(matrix, outputs, target, schema, weights, units, neighbours)
-
-
-def _scorer(model: Any, scoring: Any, X: Any, rows: Rows, sampled: np.ndarray) -> Scorer:
-    scorer, classes = checked_scorer(model, scoring), rows.target.classes
+def _scorer(
+    model: Any, scoring: Any, X: Any, y: np.ndarray, rows: Dataset, sampled: np.ndarray
+) -> Scorer:
+    scorer, classes = checked_scorer(model, scoring), rows.task.classes
     if len(classes) > 1:
         raise WealdError("weald.tune cannot use scoring for several outputs of classes. Drop it.")
     reads_table = not type(scorer).__module__.startswith("sklearn.")
@@ -109,9 +108,9 @@ def _scorer(model: Any, scoring: Any, X: Any, rows: Rows, sampled: np.ndarray) -
             return np.nan
         answers = _Answers(model, classes[0] if classes else None, values)
         try:
-            return -scorer(answers, _safe_indexing(X, own) if reads_table else own, rows.y[own])
+            return -scorer(answers, _safe_indexing(X, own) if reads_table else own, y[own])
         except (AttributeError, TypeError, ValueError) as error:
-            if classes and len(np.unique(rows.y[own])) < len(classes[0]):
+            if classes and len(np.unique(y[own])) < len(classes[0]):
                 return np.nan
             raise WealdError(
                 f"scoring={scoring!r} cannot score this {type(model).__name__}: {error}"

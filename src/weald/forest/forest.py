@@ -24,6 +24,7 @@ from weald.forest.sampling import make_sampler
 from weald.gpu import engine_on
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
+from weald.tasks import TASKS, Task
 from weald.tasks.links import Link
 
 
@@ -51,7 +52,7 @@ class Responses:
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Methods take a matrix that `schema` encoded, and may be called from several threads."""
+    """A fitted model. Its methods take a matrix that `schema` encoded, from any thread."""
 
     schema: Schema
     settings: Settings
@@ -69,13 +70,18 @@ class Forest:
         return self.grown.with_hard_votes() if self.settings.voting == "hard" else self.grown
 
     @cached_property
+    def task(self) -> Task:
+        """What the trees themselves predict, without any threshold that a model puts on that."""
+        return replace(TASKS[self.settings.task], classes=self.output_classes)
+
+    @cached_property
     def link(self) -> Link:
-        return Link.of(self.settings, 0 if self.classes is None else len(self.classes))
+        return self.task.link(self.settings)
 
     @cached_property
     def score_forests(self) -> tuple["Forest", ...]:
-        """For boosted classes, whose trees take turns at the scores. Otherwise there are none."""
-        if self.link not in (Link.LOGIT, Link.SOFTMAX):
+        """A forest for each score, where boosted trees take turns at log-odds. Otherwise none."""
+        if not self.link.is_of_odds:
             return ()
         count, trees = 1 if self.link is Link.LOGIT else self.width, self.grown.trees
         parts = (replace(self.grown, trees=trees[first::count]) for first in range(count))
@@ -84,17 +90,13 @@ class Forest:
         )
 
     @property
-    def classes(self) -> np.ndarray | None:
-        return self.output_classes[0] if self.output_classes else None
-
-    @property
     def n_outputs(self) -> int:
         return len(self.output_classes) or self.grown.layout.width
 
     @property
     def width(self) -> int:
         """How many columns `probabilities` has."""
-        return sum(map(len, self.output_classes)) or self.grown.layout.width
+        return self.task.leaves(self.n_outputs).width
 
     @property
     def n_scores(self) -> int:
@@ -102,7 +104,7 @@ class Forest:
 
     @property
     def n_rounds(self) -> int:
-        """The trees of each score."""
+        """The number of trees for each score."""
         return self.n_trees // (len(self.score_forests) or 1)
 
     @property
@@ -140,21 +142,16 @@ class Forest:
         return ByNode(trees=[nodes.values for nodes in self.ensemble.all_unpacked()])
 
     def predict(self, matrix: Any, threads: int | None = None, device: str = "cpu") -> np.ndarray:
-        """Values, or places among the classes; with a column each for several outputs."""
-        if self.score_forests:
-            return self.probabilities(matrix, threads, device).argmax(axis=1).astype(np.int32)
-        if len(self.output_classes) == 1:
+        """Each row's number or place among the classes, in a column for each of many outputs."""
+        if self.grown.layout.n_classes:  # A count of such leaves' votes can end once it is won.
             threads = self._threads(matrix, threads)
             return engine_on(device).winning_classes(self.ensemble, matrix, threads)
-        means = self.probabilities(matrix, threads, device)
-        if self.output_classes:
-            return self.ensemble.winners(means)
-        return means[:, 0] if means.shape[1] == 1 else means
+        return self.task.decide(self.probabilities(matrix, threads, device)).predicted
 
     def probabilities(
         self, matrix: Any, threads: int | None = None, device: str = "cpu"
     ) -> np.ndarray:
-        """A column for each class or number; several outputs' classes stand side by side."""
+        """The forest's values: a column for each number, or for each class of each output."""
         return self.link.predictions(self.scores(matrix, threads, device))
 
     def scores(self, matrix: Any, threads: int | None = None, device: str = "cpu") -> np.ndarray:
@@ -201,7 +198,7 @@ class Forest:
         return replace(self, sampler=None, out_of_bag=None)
 
     def check_width(self, matrix: Any) -> None:
-        """The kernels read every variable of a row, and check nothing."""
+        """Refuse rows of another width, since the kernels read every variable unchecked."""
         if matrix.shape[1:] != (n_variables := len(self.schema.names),):
             raise WealdError(
                 f"The forest needs rows of {n_variables} variables, not the shape {matrix.shape}."

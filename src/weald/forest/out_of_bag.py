@@ -1,7 +1,7 @@
 """What the trees say of the training rows that they did not see."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from weald.engine.prediction.ensemble import Ensemble
 from weald.engine.prediction.out_of_bag import out_of_bag_votes
 from weald.engine.threads import parallel_map
 from weald.engine.trees import Tree
-from weald.schema.target import Target
+from weald.forest.dataset import Dataset
+from weald.tasks import Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,40 +46,23 @@ class OutOfBag:
                 columns[f"error_{label}"] = loss[:, place] / rows[:, place]
         return pd.DataFrame(columns)
 
-    def table(self) -> "pd.DataFrame":
+    def table(self, task: Task) -> "pd.DataFrame":
         """A row for each training row. With several outputs, columns end in the output's number."""
         import pandas as pd
 
-        sizes = [len(kinds) for kinds in self.classes] or [1] * self.values.shape[1]
-        predictions, details = {}, {}
-        for output, values in enumerate(np.split(self.values, np.cumsum(sizes)[:-1], axis=1)):
-            suffix = f"_{output}" if len(sizes) > 1 else ""
-            if not self.classes:
-                predictions[f"prediction{suffix}"] = values[:, 0]
-                details["variance"] = self.variances
-                continue
-            labels = pd.Series(self.classes[output][values.argmax(axis=1)])
-            if not self.counts.all():
-                labels = labels.convert_dtypes().where(self.counts > 0)
-            predictions[f"prediction{suffix}"] = labels
-            details[f"confidence{suffix}"] = values.max(axis=1)
-            details |= {
-                f"p_{label}{suffix}": shares
-                for label, shares in zip(self.classes[output], values.T, strict=True)
-            }
-        return pd.DataFrame(predictions | {"model_count": self.counts} | details)
+        table = pd.DataFrame(task.columns(self.values, self.variances))
+        table.insert(len(self.classes) or self.values.shape[1], "model_count", self.counts)
+        return table
 
 
-def assess_out_of_bag(
-    ensemble: Ensemble, bags: Bags, matrix: Any, target: Target, threads: int
-) -> OutOfBag:
+def assess_out_of_bag(ensemble: Ensemble, bags: Bags, data: Dataset, threads: int) -> OutOfBag:
     def bits(tree: Tree) -> np.ndarray:
         return np.packbits(bags.counts(tree.number) > 0, bitorder="little")
 
-    in_bag, truth = np.stack(parallel_map(bits, ensemble.trees, threads)), target.values
-    votes = out_of_bag_votes(ensemble, matrix, truth, in_bag, threads)
+    in_bag, truth = np.stack(parallel_map(bits, ensemble.trees, threads)), data.target.values
+    votes = out_of_bag_votes(ensemble, data.matrix, truth, in_bag, threads)
     variances = np.empty(0)
-    if not target.classes:
+    if data.task.keeps_variances:
         with np.errstate(over="ignore", invalid="ignore"):
             variances = np.maximum(0, votes.squares - ((votes.means - truth) ** 2).mean(axis=1))
-    return OutOfBag(votes.means, votes.counts, variances, in_bag, votes.history, target.classes)
+    return OutOfBag(votes.means, votes.counts, variances, in_bag, votes.history, data.task.classes)

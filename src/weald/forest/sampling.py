@@ -8,7 +8,7 @@ from weald import limits
 from weald.engine.bags import Sampler
 from weald.errors import WealdError
 from weald.options.table import Settings
-from weald.schema.target import number_labels
+from weald.schema.row_checks import number_labels
 
 
 def make_sampler(
@@ -18,7 +18,7 @@ def make_sampler(
     weights: np.ndarray | None = None,
     groups: np.ndarray | None = None,
 ) -> Sampler:
-    """In a bootstrap of rows, weights are the chances of being drawn. Elsewhere they multiply."""
+    """Plan the bags. In a bootstrap of rows weights are chances, and elsewhere they multiply."""
     wanted = 1.0 if settings.max_samples is None else settings.max_samples
     is_count = isinstance(wanted, numbers.Integral)
     share = wanted / n_rows if is_count else wanted

@@ -12,7 +12,7 @@ from weald.engine.prediction.predicting import leaves
 from weald.engine.trees import Layout, Structure, Tree, node_totals, unpack
 from weald.forest.forest import Forest
 from weald.importance.unseen_gains import add_unseen_gains
-from weald.importance.unseen_rows import LEAST_CLASS, UnseenRows, deviations
+from weald.importance.unseen_rows import UnseenRows, deviations
 
 # A row that is tested also trains the trees that test its neighbours, which doubles the variance.
 _ROWS_SERVE_TWICE = 2
@@ -73,7 +73,9 @@ def _gains_of_trees(
     """The unseen gains as `(variables, blocks)`, and the rows that were tested in each block."""
     ensemble = replace(forest.ensemble, trees=forest.ensemble.trees[:n_trees])
     reached = leaves(ensemble, rows.matrix, threads)
-    parts, amounts, scales = _targets(rows, ensemble.class_bounds)
+    parts, amounts, scales = forest.task.split_terms(
+        rows.target.values, rows.stands_for, _MOST_PARTS
+    )
 
     def add_tree(place: int, gains: np.ndarray, sizes: np.ndarray) -> None:
         if not len(own := rows.of_tree(place)):
@@ -97,29 +99,15 @@ def _gains_of_rounds(
     reached = leaves(ensemble, rows.matrix, threads)
     gains, scores = np.zeros((rows.matrix.shape[1], len(sizes))), np.zeros((len(rows), n_scores))
     parts, weights = np.zeros((len(rows), 1), np.int64), rows.weights * len(rows)
-    scales = np.ones(1) / (1.0 if rows.target.classes else rows.truths.var() or 1.0)
+    scales = np.ones(1) / forest.task.error_unit(rows.truths)
     for place, nodes in enumerate(ensemble.all_unpacked()):
         if (score := place % n_scores) == 0:
-            fitted = forest.link.predictions(scores) if rows.target.classes else scores
-            left_over = (rows.truths - fitted)[:, -n_scores:] * weights[:, None]
+            left_over = (rows.truths - forest.link.fitted(scores))[:, -n_scores:] * weights[:, None]
         splits = nodes.is_split, nodes.columns, nodes.values, scales
         amounts = np.ascontiguousarray(left_over[:, score : score + 1])
         add_unseen_gains(*splits, reached[place], parts, amounts, rows.blocks, gains)
         scores[:, score] += nodes.values[reached[place], 0] / forest.n_rounds
     return gains, sizes * float(forest.n_rounds)
-
-
-def _targets(rows: UnseenRows, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The `parts`, `amounts` and `scales` of `add_unseen_gains`."""
-    values = rows.target.values
-    if rows.target.classes:
-        parts = (values.astype(np.int64) + bounds[:-1]) % _MOST_PARTS
-        counts = np.bincount(parts.ravel(), rows.stands_for.repeat(parts.shape[1]), _MOST_PARTS)
-        # As in a chi-squared test, a class's steps count for more the rarer it is.
-        return parts, np.ones(parts.shape), counts.sum() / np.maximum(counts, LEAST_CLASS)
-    parts = np.tile(np.arange(values.shape[1]) % _MOST_PARTS, (len(rows), 1))
-    amounts = values - values.mean(axis=0)
-    return parts, amounts, np.full(_MOST_PARTS, 1 / (np.mean(amounts**2) or 1.0))
 
 
 def _node_values(tree: Tree, nodes: Structure, layout: Layout) -> np.ndarray:

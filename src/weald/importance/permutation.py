@@ -50,7 +50,8 @@ def permutation_importance(
         raise WealdError(f"kind must be one of {', '.join(map(repr, KINDS))}, not {kind!r}.")
     if not (isinstance(n_repeats, int | np.integer) and n_repeats >= 1):
         raise WealdError(f"n_repeats must be a whole number from 1, not {n_repeats!r}.")
-    truth = shuffling.read_truth(forest, matrix, y).values
+    forest.check_width(matrix)
+    truth = shuffling.truth_of(forest, forest.task.read(y, matrix.shape[0])).values
     shuffles = _Shuffles(forest, matrix, truth, kind, n_repeats)
     threads, names = resolve_threads(threads), list(sets or forest.schema.names)
     if sets is None and judge is None:
@@ -70,7 +71,7 @@ class _Shuffles:
     ) -> None:
         self.forest, self.matrix, self.truth = forest, matrix, truth
         self.n_repeats, self.is_held_out = n_repeats, kind == "held_out"
-        self.unit = 1.0 if forest.output_classes else truth.var(axis=0).mean() or 1.0
+        self.unit = forest.task.error_unit(truth)
         self.associated = None
         if kind == "conditional":
             self.associated = associated_columns(matrix, forest.schema)
@@ -83,7 +84,7 @@ class _Shuffles:
             values = shuffling.shuffled_values(
                 self.forest, self.matrix, rows[batch], donors[:, batch]
             )
-            before, after = (self._losses(each, self.truth[batch]) for each in values)
+            before, after = (self.forest.task.errors(each, self.truth[batch]) for each in values)
             return (after - before).sum(axis=-1)
 
         batches = shuffling.forest_batches(self.forest, len(rows), self.n_repeats)
@@ -146,7 +147,7 @@ class _Shuffles:
 
             def score(variables: np.ndarray, donors: np.ndarray) -> float:
                 shuffled = shuffling.with_shuffled(matrix, variables, donors)
-                losses = self._losses(forest.probabilities(shuffled, threads), truth)
+                losses = self.forest.task.errors(forest.probabilities(shuffled, threads), truth)
                 return -losses.mean() / self.unit
 
             return score
@@ -177,9 +178,3 @@ class _Shuffles:
 
     def _permutations(self, n_rows: int, random: np.random.Generator) -> np.ndarray:
         return np.stack([random.permutation(n_rows) for _ in range(self.n_repeats)])
-
-    def _losses(self, values: np.ndarray, truth: np.ndarray) -> np.ndarray:
-        if self.forest.output_classes:
-            # Rounded, so that tied votes stay tied when the changes are added.
-            return (self.forest.ensemble.winners(values.round(10)) != truth).mean(axis=-1)
-        return ((values - truth) ** 2).mean(axis=-1)

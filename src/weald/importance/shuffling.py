@@ -1,7 +1,6 @@
 """What the kinds of permutation importance share: their rows, and the forest under a shuffle."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,17 @@ from weald.errors import WealdError
 from weald.forest.forest import Forest
 from weald.importance.moves import shuffle_columns
 from weald.importance.tallies import value_tally
-from weald.schema.target import Target, read_target
+from weald.tasks import Target
 
 MOST_CELLS = 2**22  # In any block of keys or of changes.
 _MOST_ROWS = 4096
 
 
-def read_truth(forest: Forest, matrix: Any, y: Any) -> Target:
-    """Numbers are on the scale that the trees fit."""
-    forest.check_width(matrix)
-    target = read_target(y, matrix.shape[0], forest.settings.task, forest.output_classes)
+def truth_of(forest: Forest, target: Target) -> Target:
+    """A target in the forest's own classes, and on the scale that its trees fit."""
     if (n_outputs := target.values.shape[1]) != forest.n_outputs:
         raise WealdError(f"y has {n_outputs} outputs, but the forest has {forest.n_outputs}.")
-    return replace(target, values=forest.link.scores(target.values))
+    return forest.task.converted(target).scaled(forest.settings)
 
 
 def random_stream(forest: Forest, number: int) -> np.random.Generator:

@@ -13,6 +13,7 @@ import numpy as np
 from weald import progress
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import fit_forest
 from weald.forest.forest import Forest
 from weald.importance import shuffling
@@ -20,8 +21,6 @@ from weald.importance.evidence import false_discovery_rates, weigh_evidence
 from weald.importance.relevance import measure_relevance
 from weald.importance.unseen_rows import UnseenRows, sample_rows
 from weald.options.table import Settings
-from weald.schema.encoding import Schema
-from weald.schema.target import number_labels, read_target
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,22 +32,13 @@ _UNUSUAL_ROWS, _FEW_VALUES = (1, 8, 32, 128), 4  # The borders between kinds of 
 _FEWEST_UNITS = 10
 
 
-def importance_test(
-    matrix: Any,
-    y: Any,
-    settings: Settings,
-    schema: Schema,
-    groups: Any = None,
-    threads: int | None = None,
-) -> "pd.DataFrame":
+def importance_test(data: Dataset, settings: Settings, threads: int | None) -> "pd.DataFrame":
     """Fit a forest, and give each variable's `importance`, `p_value` and `q_value`."""
     import pandas as pd
 
+    matrix, units, threads = data.matrix, data.groups, resolve_threads(threads)
     n_rows, n_variables = matrix.shape
-    y, threads = np.asarray(y), resolve_threads(threads)
-    target = read_target(y, n_rows, settings.task)
-    units = None if groups is None else number_labels(groups, "groups", n_rows)[1]
-    if (count := n_rows if units is None else units.max() + 1) < _FEWEST_UNITS:
+    if (count := data.unit_count) < _FEWEST_UNITS:
         noun = "rows" if units is None else "groups"
         raise WealdError(f"A test of importance needs {_FEWEST_UNITS} {noun}, but got {count}.")
     # Only bags of the usual size leave every class enough rows on both sides.
@@ -56,24 +46,22 @@ def importance_test(
         settings, bootstrap=True, max_samples=None, out_of_bag=False, quantiles=False
     )
 
-    def fit(matrix: Any, rows: Any, seed: int) -> tuple[Forest, UnseenRows]:
-        own, options = None if units is None else units[rows], replace(settings, seed=seed)
-        forest = fit_forest(matrix, y[rows], options, schema, groups=own, threads=threads)
-        return forest, UnseenRows.draw(forest, matrix, y[rows], own, True, _MOST_ROWS)
+    def fit(rows: Dataset, seed: int) -> tuple[Forest, UnseenRows]:
+        forest = fit_forest(rows.narrowed(), replace(settings, seed=seed), threads)
+        return forest, UnseenRows.draw(forest, rows, True, _MOST_ROWS)
 
-    forest, unseen = fit(matrix, slice(None), settings.seed)
+    forest, unseen = fit(data, settings.seed)
     importance = measure_relevance(forest, unseen, threads).importance
     observed = weigh_evidence(forest, unseen, threads)
     # The forest's own streams end at the number of its trees.
     random, nulls = shuffling.random_stream(forest, 1 + forest.n_trees), []
-    rows = sample_rows(target, _MOST_NULL_ROWS, random)[0]
+    rows = sample_rows(data.target, _MOST_NULL_ROWS, random)[0]
     n_fits = int(np.clip(-(-_NULL_VALUES // n_variables), _FEWEST_FITS, _MOST_FITS))
     with progress.step("Fitting to shuffled targets", n_fits) as advance:
         for number in range(1, n_fits + 1):
             kept, paired = (_in_random_order(rows, units, random) for _ in range(2))
-            nulls.append(
-                weigh_evidence(*fit(matrix[paired], kept, settings.seed + number), threads)
-            )
+            shuffled = replace(data.rows(kept), matrix=matrix[paired])
+            nulls.append(weigh_evidence(*fit(shuffled, settings.seed + number), threads))
             advance(1)
 
     p_values, null_values = observed.p_values, np.array([each.p_values for each in nulls])
@@ -84,7 +72,7 @@ def importance_test(
         pool = null_values[is_comparable & (null_kinds == kind)]
         p_values[kinds == kind] = _calibrated(p_values[kinds == kind], pool)
     columns = {"importance": importance, "p_value": p_values}
-    index = pd.Index(schema.names, name="column")
+    index = pd.Index(data.schema.names, name="column")
     return pd.DataFrame(columns | {"q_value": false_discovery_rates(p_values)}, index=index)
 
 

@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from weald.engine.threads import parallel_map
+from weald.forest.dataset import Dataset
 from weald.forest.forest import Forest
 from weald.importance import shuffling
-from weald.schema.target import Target
+from weald.tasks import Target
+from weald.tasks.classes import LEAST_CLASS
 
-LEAST_CLASS = 10  # A class of fewer rows weighs less, or its luck would drown the others.
 _FEWEST_BLOCKS, _MOST_BLOCKS, _MOST_SUMS = 64, 400, 2**19
 _PIECES = 8  # Sums are taken over fixed pieces, so that threads change no bit.
 
@@ -29,24 +30,17 @@ class UnseenRows:
     left_out: Callable[[int], np.ndarray] | None  # A tree's own rows; None where all have all.
 
     @classmethod
-    def draw(
-        cls,
-        forest: Forest,
-        matrix: Any,
-        y: Any,
-        groups: np.ndarray | None,
-        out_of_bag: bool,
-        most_rows: int,
-    ) -> Self:
+    def draw(cls, forest: Forest, data: Dataset, out_of_bag: bool, most_rows: int) -> Self:
         """From the forest's training rows if `out_of_bag`, or else from rows that it never saw."""
-        target, random = shuffling.read_truth(forest, matrix, y), shuffling.random_stream(forest, 0)
+        matrix, target = data.matrix, shuffling.truth_of(forest, data.target)
+        random = shuffling.random_stream(forest, 0)
         most_rows = min(most_rows, 4 * shuffling.MOST_CELLS // forest.width)
         rows, stands_for = sample_rows(target, most_rows, random)
-        weights, classes = stands_for, target.rows(rows).single_classes
+        weights, classes = stands_for, target.rows(rows).strata
         if classes is not None:
             weights = weights / np.maximum(np.bincount(classes, weights), LEAST_CLASS)[classes]
 
-        names, units = np.unique(rows if groups is None else groups[rows], return_inverse=True)
+        names, units = np.unique(data.units[rows], return_inverse=True)
         n_blocks = np.clip(_MOST_SUMS // matrix.shape[1], _FEWEST_BLOCKS, _MOST_BLOCKS)
         mask_of = shuffling.rows_left_out(forest, matrix.shape[0]) if out_of_bag else None
         return cls(
@@ -68,7 +62,7 @@ class UnseenRows:
     @cached_property
     def truths(self) -> np.ndarray:
         """What a perfect forest would give: the numbers, or a column of 0 and 1 for each class."""
-        return self.target.indicators() if self.target.classes else self.target.values
+        return self.target.truths
 
     def add_up(
         self, add: Callable[..., None], items: Sequence[Any], threads: int
@@ -90,10 +84,10 @@ def sample_rows(
     target: Target, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to `count` rows, shared equally among the classes; and how many each stands for."""
-    classes = target.single_classes
+    classes = target.strata
     strata = np.zeros(len(target.values), int) if classes is None else classes
     # A class that the forest never saw has the place -1, and no variable can help to find it.
-    known = np.flatnonzero((target.values >= 0).all(axis=1) | (not target.classes))
+    known = np.flatnonzero(target.known)
     sizes = np.bincount(strata[known], minlength=1)
     quotas = _even_quotas(sizes, count)
     members = np.split(known[np.argsort(strata[known], kind="stable")], np.cumsum(sizes)[:-1])

@@ -1,6 +1,6 @@
 """The one result behind the terminal tables, the JSON file, the report and the notebook."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 from weald.errors import WealdError
 from weald.json_data import conforms, json_text
 from weald.model import frames, records
-from weald.model.records import Score
 from weald.model.squares import Squares
-from weald.report.kinds_of_test import TESTS
+from weald.tasks.scoring.records import CalibrationBin, OutOfBagError, RocCurve, Score
 from weald.wording import titled
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+TESTS = "spatial_validation", "new_region", "time_validation", "validation", "oob", "training"
+"""The fields that hold scores, in the order in which they follow the headline."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,8 +41,8 @@ class Diagnostics:
     intervals: records.Intervals | None
     applicability: dict[str, float] | None
     runs: list[records.RunSummary]
-    oob_errors: list[records.OutOfBagError]
-    oob_curve: list[records.OutOfBagError]
+    oob_errors: list[OutOfBagError]
+    oob_curve: list[OutOfBagError]
     importance: list[records.Importance]
     partial_dependence: list[records.Dependence]
     ranges: list[records.Range]
@@ -52,19 +54,18 @@ class Diagnostics:
     threshold: float | None = None
     threshold_is_best: bool = False
     residual_autocorrelation: records.Autocorrelation | None = None
-    roc: list[records.RocCurve] | None = None
-    calibration: list[records.CalibrationBin] | None = None
+    roc: list[RocCurve] | None = None
+    calibration: list[CalibrationBin] | None = None
     tuning: list[records.TuningCandidate] | None = None
     selection: list[records.SelectionStep] | None = None
+    # The run that made the model knows these as well. They are not stored.
     squares: Squares | None = field(default=None, compare=False)
+    losses: Collection[str] = field(default=(), compare=False)  # The notes on rows that were lost.
+    rows_are_cells: bool = field(default=False, compare=False)
+    has_own_groups: bool = field(default=False, compare=False)  # Whether the user named them.
 
     def __repr__(self) -> str:
         return "\n".join(finding["text"] for finding in self.findings)
-
-    @property
-    def is_presence(self) -> bool:
-        """Whether the model predicts a suitability, from presences and background points."""
-        return self.task == "presence"
 
     @property
     def scores(self) -> dict[str, Score]:
@@ -108,17 +109,17 @@ class Diagnostics:
         return {name: table for name, make in TABLES.items() if (table := make(self)) is not None}
 
 
-_STORED = {item.name: item.type for item in fields(Diagnostics) if item.name != "squares"}
+_STORED = {item.name: item.type for item in fields(Diagnostics) if item.compare}
 
 
 def _confusion(found: Diagnostics, test: str | None = None) -> "DataFrame | None":
-    """The plain name goes to the validation's matrix, or to the headline's without one."""
+    """A test's confusion matrix. With no `test`, the validation's or else the headline's."""
     main = "validation" if found.validation else found.headline[0]
     return None if test == main else frames.confusion(found.scores.get(test or main))
 
 
 def _described(found: Diagnostics, table: "DataFrame") -> "DataFrame":
-    """A last column, so that the others keep their places."""
+    """The table with its variables' descriptions last, so that other columns keep their places."""
     descriptions = found.data.get("descriptions")
     return table.assign(description=table["variable"].map(descriptions)) if descriptions else table
 

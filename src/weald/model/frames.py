@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from weald.model.records import Importance, Range, Score, SelectionStep
+from weald.model.records import Importance, Range, SelectionStep
+from weald.tasks.scoring.records import Score
 from weald.wording import moments
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def selection(steps: list[SelectionStep]) -> "DataFrame":
 
 
 def ranges(records: list[Range]) -> "DataFrame":
-    """Where a variable holds dates, the ends are text."""
+    """The variables' ranges. Where a variable holds dates, the ends are text."""
     table = of_records(records, list(Range.__annotations__)).drop(columns="column")
     is_date = table.pop("date").to_numpy(bool)
     if not is_date.any():

@@ -5,101 +5,11 @@ later, so it must be `NotRequired`, or in a class with `total=False`.
 
 The evaluation turns NumPy values and NaN into JSON data, so a record may be made with them.
 
-A key that is annotated with a label and a function that spells it is shown in the tables of scores.
 """
 
-from typing import Annotated, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
-from weald.wording import fixed, number, p_value, percent
-
-Figure = float | None
-"""None where the figure is undefined."""
-
-_OfClass = TypedDict("_OfClass", {"class": str})
-Curve = TypedDict("Curve", {"class": str | None, "mean": list[float]})
-
-
-class _OfRows(TypedDict):
-    rows: Annotated[int, "Rows", number]
-
-
-class ClassScore(_OfClass, _OfRows):
-    """One class against all the others."""
-
-    sensitivity: Annotated[Figure, "Sensitivity (producer's accuracy)", percent]
-    precision: Annotated[Figure, "Precision (user's accuracy)", percent]
-    f1: Annotated[Figure, "F1", fixed]
-    accuracy: Annotated[Figure, "Accuracy", percent]
-    mcc: Annotated[Figure, "MCC", fixed]
-
-
-class Figures(TypedDict, total=False):
-    """Classes have the figures down to the confusion matrix, and numbers have the rest.
-
-    A suitability has `presences`, `tss`, `auc` and `boyce`.
-    """
-
-    presences: Annotated[int, "Presences", number]
-    accuracy: Annotated[float, "Accuracy", percent]
-    baseline_accuracy: float
-    balanced_accuracy: Annotated[Figure, "Balanced accuracy", percent]
-    f1: Annotated[Figure, "Mean F1", fixed]
-    mcc: Annotated[Figure, "MCC", fixed]
-    kappa: Annotated[Figure, "Kappa", fixed]
-    tss: Annotated[Figure, "TSS", fixed]
-    auc: Annotated[Figure, "AUC", fixed]
-    boyce: Annotated[Figure, "Boyce index", fixed]
-    average_precision: Annotated[Figure, "Average precision", fixed]
-    brier: Annotated[Figure, "Brier score", fixed]
-    log_loss: Annotated[Figure, "Log loss", fixed]
-    classes: list[ClassScore]
-    confusion_matrix: list[list[int]] | None
-    r2: Annotated[Figure, "R²", fixed]
-    rmse: Annotated[Figure, "RMSE", number]
-    mae: Annotated[Figure, "MAE", number]
-    mse: Figure
-    bias: Annotated[Figure, "Mean error", lambda value: number(value, 3)]
-    slope: Annotated[Figure, "Slope", fixed]
-    intercept: Figure
-    standard_error: Annotated[Figure, "Standard error", lambda value: number(value, 2)]
-    p_value: Annotated[Figure, "p-value", p_value]
-    coverage: Annotated[Figure, "Inside the 90% interval", percent]  # Only of a prediction.
-    line_r2: Annotated[Figure, "r² of the line", fixed]
-
-
-class Design(TypedDict, total=False):
-    """How the rows of a test were split. Only spatial folds have the keys from `clusters` on."""
-
-    method: str
-    folds: int
-    trees: int
-    not_validated: list[str]
-    column: str  # Of the user's folds, or of the times.
-    date: bool
-    horizon: float  # The median time from the last training row to a tested one.
-    distance: float  # The median distance from a tested row to the nearest training row.
-    distance_unit: str | None
-    clusters: int | None
-    is_validation: bool
-    shared_places: bool
-    area: str
-    median_distance: dict[str, float]
-
-
-class Part(_OfRows, Figures):
-    """The figures of one region or one period."""
-
-    fold: int
-    start: NotRequired[float]
-    end: NotRequired[float]
-
-
-class Score(_OfRows, Figures, Design):
-    """The result of one test."""
-
-    bounds: NotRequired[dict[str, list[float]]]  # By figure, its 95% range.
-    by_region: NotRequired[list[Part]]
-    by_period: NotRequired[list[Part]]
+from weald.tasks.scoring.records import Curve, Figure, Figures
 
 
 class Autocorrelation(TypedDict):
@@ -108,21 +18,6 @@ class Autocorrelation(TypedDict):
     p_value: Figure
     places: int
     neighbours: int
-
-
-class RocCurve(_OfClass):
-    auc: float
-    false_positive_rate: list[float]
-    sensitivity: list[float]
-
-
-class CalibrationBin(_OfRows):
-    """Rows with like predictions. The ends hold 80% of their numbers, or 95% surely their share."""
-
-    predicted: Figure
-    observed: Figure
-    low: Figure
-    high: Figure
 
 
 class RunSummary(Figures):
@@ -216,14 +111,6 @@ class Intervals(TypedDict):
     width: Figure
 
 
-class OutOfBagError(TypedDict):
-    trees: int
-    error: Figure
-    r2: NotRequired[Figure]
-    classes: NotRequired[dict[str, Figure]]
-    tree_error: NotRequired[Figure]
-
-
 class Importance(TypedDict):
     variable: str
     permutation: Figure
@@ -266,7 +153,7 @@ class PredictionRange(Range):
 
 
 class AttributeStatistics(TypedDict):
-    """By level from the root: the nodes that split on the variable, and those that tried it."""
+    """The nodes that split on a variable and those that tried it, by level from the root."""
 
     variable: str
     splits_0: int

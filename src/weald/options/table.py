@@ -18,10 +18,10 @@ CRITERIA = {
     "classification": ("gini", "entropy", "log_loss", "gain_ratio"),
     "regression": ("squared_error", "absolute_error", "poisson"),
 }
-"""By task, with the default first."""
+"""The criteria of each task, with the default first."""
 
 FOLDS = 5
-"""Unless `--folds` gives another number."""
+"""The number of folds, unless `--folds` gives another."""
 
 COVERAGE = 0.9
 """The share of true values that `--interval` is to hold."""
@@ -314,21 +314,6 @@ class Settings(Options):
             if self.max_samples is not None:
                 raise WealdError("--max-samples and --sample-percent set the same thing. Give one.")
             vars(self).update(max_samples=self.sample_percent / 100, sample_percent=100)
-        if self.is_classification and self.quantiles:
-            raise WealdError("Quantiles and intervals need a numeric target, not classes.")
-        if self.transform and self.is_classification:
-            raise WealdError("--transform needs a numeric target, not classes. Drop it.")
-        if self.transform and self.criterion == "poisson":
-            raise WealdError("--criterion poisson cannot fit a logarithm. Drop it or --transform.")
-        for name in () if self.is_classification else ("row_sampling", "voting", "class_weight"):
-            if (value := getattr(self, name)) != (declared := self.declared()[name]).default:
-                raise WealdError(
-                    f"{declared.flags[0]} {value} needs classes, not a numeric target."
-                )
-
-    @property
-    def is_classification(self) -> bool:
-        return self.task == "classification"
 
     @property
     def is_boosted(self) -> bool:
@@ -454,25 +439,6 @@ class Extras(Options):
             message = "--explain-method alone explains nothing. Give --explain too."
             warnings.warn(message, WealdWarning, stacklevel=2)
 
-    def check_task(self, task: str) -> None:
-        """Refuse the extras that `task` cannot have."""
-        for name in ("probabilities", "interval") if task == "presence" else ():
-            if getattr(self, name):
-                raise WealdError(
-                    f"A suitability is no probability and no measurement, so it has no --{name}. "
-                    "Use --applicability to see where it can be trusted."
-                )
-        if self.probabilities and task == "regression":
-            raise WealdError(
-                "--probabilities is for classes, and this target is a number. "
-                "Use --interval for the uncertainty of a number."
-            )
-        if self.interval and task == "classification":
-            raise WealdError(
-                "--interval is for numbers, and this target has classes. "
-                "Use --probabilities for the uncertainty of a class."
-            )
-
 
 @dataclass(frozen=True)
 class GridOptions(Options):
@@ -527,12 +493,6 @@ class FinishOptions(Options):
                 f"Give {self.smooth - 1} or {self.smooth + 1}."
             )
 
-    def check_task(self, task: str) -> None:
-        if self.min_cells > 1 and task != "classification":
-            raise WealdError(
-                "--min-cells is for classes, and this target is a number. Use --smooth instead."
-            )
-
 
 @dataclass(frozen=True)
 class RunOptions(Options):
@@ -572,8 +532,6 @@ class SampleOptions(Options):
         super().__post_init__()
         if (self.per_class is None) == (self.total is None):
             raise WealdError("Say how many points to draw. Give either --per-class or --total.")
-        if self.per_class and self.task == "regression":
-            raise WealdError("A map of numbers has no classes. Give --total, not --per-class.")
         limits.refuse_above(limits.MAX_SAMPLE_POINTS, self.size, "points", "Ask for fewer.")
 
     @property

@@ -20,11 +20,12 @@ from weald.options.table import InputOptions
 from weald.prediction.fields import constant_columns, field_columns
 from weald.prediction.predictor import Predictor, Results
 from weald.prediction.result_table import nullable_types, result_table, spread, with_columns
-from weald.prediction.scoring import read_truth
 from weald.prediction.sources import Sources
 from weald.prediction.summary import PredictionSummary, batch_counts
 from weald.sources import describe_source, is_path
-from weald.tasks import outputs as output_columns
+from weald.tasks.outputs import APPLICABLE
+from weald.tasks.scoring.tally import Tally
+from weald.tasks.task import Predictions
 from weald.variables.extraction import check_layers
 from weald.variables.inputs import reading_options
 from weald.variables.measuring import measure, require_locations, with_derived
@@ -80,7 +81,7 @@ class FeaturePrediction:
             raise self._overlap_errors[0]  # type: ignore[misc]
 
     def lazily(self) -> Any:
-        """For a Dask DataFrame: another, with the results beside its columns."""
+        """Predict a Dask DataFrame lazily, as another with the results beside its columns."""
         predict = self._for_tasks()._predict_partition
         return map_frame(predict, self._data, predict(self._data._meta))
 
@@ -100,7 +101,10 @@ class FeaturePrediction:
         """A copy with one thread, counts of its own, and no table."""
         light = copy.copy(self)
         light._data, light._threads = self._data if is_path(self._data) else None, 1
-        light.summary, light._overlap_errors = PredictionSummary("rows", {}, []), []
+        light.summary, light._overlap_errors = (
+            PredictionSummary("rows", {}, [], self._model.task),
+            [],
+        )
         return light
 
     def _predict_apart(self, batch: Features) -> tuple[pd.DataFrame, PredictionSummary, list]:
@@ -108,7 +112,7 @@ class FeaturePrediction:
         return own._predict(batch, lambda rows: None), own.summary, own._overlap_errors
 
     def _predict_partition(self, partition: pd.DataFrame) -> pd.DataFrame:
-        """Every partition has the same types, whether or not any of its rows was skipped."""
+        """Predict one partition, in the types that all have whether or not a row was skipped."""
         batch = read_features(partition, **reading_options(self._options, self._data))
         table = self._predict_apart(batch)[0]
         may_skip = self._sources.layers or self._sources.derivation
@@ -116,7 +120,7 @@ class FeaturePrediction:
         return table.astype(nullable_types(table[added]))
 
     def _is_text(self, name: str) -> bool:
-        """Whole-number codes match in any type, so their columns may keep the file's own."""
+        """Whether to read a column as text. Whole-number codes match in the file's own type."""
         is_vector = name not in self._levels and name in self._model.forest.schema.columns
         return is_vector or not all(level.isdigit() for level in self._levels.get(name) or ())
 
@@ -137,7 +141,7 @@ class FeaturePrediction:
         advance(len(batch) - len(encoded.matrix))
         scorer = self._scorer(features, kept)
         results = result_table(self._predictor, encoded, self._threads, advance, scorer)
-        applicable = results.get(output_columns.APPLICABLE)
+        applicable = results.get(APPLICABLE)
         self.summary += batch_counts(self._model.ranges, encoded, applicable)
         self.summary.total += len(batch)
         self.summary.unlocated += int(np.count_nonzero(measured.unlocated))
@@ -152,11 +156,31 @@ class FeaturePrediction:
         return table
 
     def _scorer(self, batch: Features, kept: np.ndarray) -> Callable[[slice, Results], None] | None:
-        """Where the batch holds the target, what adds its results to the summary's score."""
-        if (found := read_truth(self._predictor, batch, kept)) is None:
+        """A function that adds some of a batch's results to the score, if it holds the target."""
+        task = self._model.task
+        try:
+            found = task.truth_in(
+                batch.frame[batch.spelling(self._model.target)][kept], batch.origin
+            )
+        except WealdError:
             return None
-        truth, tally = found[0], self.summary.add_tally(found[1])
-        return lambda part, results: tally.add(truth[part], results, self._model.positive)
+        if found is None:
+            return None
+        truth, unknown = found
+        self.summary.add_tally(Tally(blank=int(np.isnan(truth).sum()) - unknown, unknown=unknown))
+
+        def score(part: slice, results: Results) -> None:
+            known, shares = ~np.isnan(truth[part]), results.probabilities
+            if not len(observed := truth[part][known]):
+                return
+            shares = None if shares is None else shares[known]
+            tally = task.tally(observed, Predictions(results.predicted[known], shares))
+            if results.low is not None and results.high is not None:
+                is_inside = (results.low[known] <= observed) & (observed <= results.high[known])
+                tally.sums["coverage"] = is_inside.sum()
+            self.summary.add_tally(tally)
+
+        return score
 
     def _check_layers(self, batch: pd.DataFrame) -> None:
         layers = self._sources.layers

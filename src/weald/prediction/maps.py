@@ -25,7 +25,8 @@ from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources
 from weald.prediction.summary import batch_counts
 from weald.sources import source_name
-from weald.tasks.outputs import OUTPUTS, Output
+from weald.tasks.columns import OUTPUTS
+from weald.tasks.outputs import Output
 from weald.variables.extraction import check_grid
 from weald.variables.geometry.grids import Grid
 from weald.variables.grid_overlap import cell_areas
@@ -58,9 +59,10 @@ class CellPredictor:
 
     def classify(self, probabilities: np.ndarray) -> np.ndarray:
         """Turn (cells, classes) probabilities into class codes."""
-        codes = self._rasters[OUTPUTS[0]]
+        task = self.predictor.model.task
+        codes = self._rasters[task.outputs[0]]
         assert codes is not None
-        return codes.take(self.predictor.model.decision.classes(probabilities))
+        return codes.take(task.decide(probabilities).predicted)
 
     def files(self, path: Path) -> list[MapFile]:
         model, files = self.predictor.model, []
@@ -103,7 +105,7 @@ class MapPrediction:
         finish: FinishOptions,
         options: InputOptions,
     ) -> None:
-        finish.check_task(predictor.model.task)
+        predictor.model.task.check_options(finish)
         _refuse_fields(sources)
         constants = {}
         if sources.constants:

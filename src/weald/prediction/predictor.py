@@ -12,15 +12,14 @@ from weald.model.trained_model import TrainedModel
 from weald.options.table import COVERAGE, Extras
 from weald.schema.columns import ARRAYS, Origin
 from weald.schema.encoding import Encoded
-from weald.schema.labels import category_label
-from weald.tasks.outputs import OUTPUTS, Output
+from weald.tasks.outputs import Output
 
 _ROWS_PER_STEP = {"shap": 256, "extras": 32_768, "plain": 262_144}
 
 
 @dataclass(eq=False)
 class Results:
-    """Classes and drivers are places. What was not asked for is None."""
+    """What was found for some rows. Classes and drivers are places. The unwanted is None."""
 
     predicted: np.ndarray
     probabilities: np.ndarray | None = None
@@ -45,14 +44,14 @@ class Results:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """Can be pickled, and used by several threads at once."""
+    """A model with the extras that are wanted. It can be pickled, and shared by threads."""
 
     model: TrainedModel
     extras: Extras = field(default_factory=Extras)
     device: str = "cpu"  # Extras are worked out on the CPU.
 
     def __post_init__(self) -> None:
-        self.extras.check_task(self.model.task)
+        self.model.task.check_options(self.extras)
         if self.extras.interval and self.model.forest.responses is None:
             raise _not_stored("--interval", "responses")
         if self.extras.applicability and self.model.applicability is None:
@@ -62,13 +61,12 @@ class Predictor:
 
     @cached_property
     def outputs(self) -> dict[Output, tuple[str, ...]]:
-        """Those that are wanted, in order, each with the names of its columns or bands."""
+        """The wanted outputs, in order, each with the names of its columns or bands."""
         return {
             output: tuple(output.names[0] + each for each in self.names_of(output.for_each))
             or output.names
-            for output in OUTPUTS
-            if (output.extra is None or getattr(self.extras, output.extra))
-            and (output.result != "confidence" or self.model.task == "classification")
+            for output in self.model.task.outputs
+            if output.extra is None or getattr(self.extras, output.extra)
         }
 
     @property
@@ -81,10 +79,9 @@ class Predictor:
         return _ROWS_PER_STEP["extras" if is_slow else "plain"]
 
     def names_of(self, what: str | None) -> Sequence[str]:
-        """Of each "class" or each "variable"."""
-        if what == "class" and self.model.classes is not None:
-            return [category_label(label) for label in self.model.classes.tolist()]
-        return self.model.forest.schema.names if what == "variable" else ()
+        """The name of each "class", or of each "variable"."""
+        names = {"class": self.model.task.names, "variable": self.model.forest.schema.names}
+        return names.get(what or "", ())
 
     def encode(self, columns: Mapping[str, Any], size: int, origin: Origin = ARRAYS) -> Encoded:
         forest = self.model.forest
@@ -92,16 +89,15 @@ class Predictor:
         return forest.schema.encode_columns(columns, size, dtype, origin)
 
     def predict(self, rows: Encoded, threads: int, with_probabilities: bool = False) -> Results:
-        forest, extras, (matrix, new) = self.model.forest, self.extras, rows
+        model, forest, extras, (matrix, new) = self.model, self.model.forest, self.extras, rows
         follows_paths, leaves = extras.explain and extras.explain_method != "shap", None
-        with_probabilities |= self.model.decision.threshold is not None or self.model.is_presence
         if extras.interval or follows_paths:
             means, leaves = forest.means_and_leaves(matrix, threads, self.device)
-            results = Results(means[:, 0]) if forest.classes is None else self._decided(means)
-        elif forest.classes is not None and (with_probabilities or extras.probabilities):
-            results = self._decided(forest.probabilities(matrix, threads, self.device))
+            results = Results(*model.decide(means))
+        elif with_probabilities or extras.probabilities:
+            results = Results(*model.decide(forest.probabilities(matrix, threads, self.device)))
         else:
-            results = Results(forest.predict(matrix, threads, self.device))
+            results = Results(*model.predict(matrix, threads, self.device))
         if extras.interval:
             from weald.forest.quantiles import interval_around
 
@@ -114,19 +110,13 @@ class Predictor:
         if extras.explain:
             from weald.forest.explanation import path_contributions, shap_values
 
-            classes = None if forest.classes is None else results.predicted
-            classes = np.ones(len(matrix), np.intp) if self.model.is_presence else classes
+            classes = model.task.explained(results.predicted)
             if follows_paths:
                 results.why = path_contributions(forest, matrix, classes, threads, leaves)
             else:
                 results.why = shap_values(forest, matrix, classes, threads)
             results.driver = np.abs(results.why).argmax(axis=1)
         return results
-
-    def _decided(self, probabilities: np.ndarray) -> Results:
-        if self.model.is_presence:
-            return Results(probabilities[:, 1].clip(0, 1))
-        return Results(self.model.decision.classes(probabilities), probabilities)
 
 
 def _not_stored(option: str, what: str) -> WealdError:

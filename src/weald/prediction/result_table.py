@@ -9,7 +9,7 @@ from weald.engine.threads import slices
 from weald.prediction.predictor import Predictor, Results
 from weald.progress import Advance
 from weald.schema.encoding import Encoded
-from weald.tasks.outputs import KEPT_SUFFIX
+from weald.tasks.columns import KEPT_SUFFIX
 
 _NULLABLE = {"b": "boolean", "i": "Int64", "u": "UInt64"}
 
@@ -71,7 +71,7 @@ def with_columns(table: pd.DataFrame, added: pd.DataFrame) -> tuple[pd.DataFrame
 
 def _columns(predictor: Predictor, results: Results) -> pd.DataFrame:
     forest, columns = predictor.model.forest, {}
-    meanings = {"class": predictor.model.classes, "variable": forest.schema.names}
+    meanings = {"class": predictor.model.task.labels, "variable": forest.schema.names}
     for output, names in predictor.outputs.items():
         labels = meanings.get(output.points_to or "")
         for name, values in zip(names, results.columns(output), strict=True):

@@ -1,6 +1,7 @@
 """What a prediction met: where its variables came from, and how they differed from training."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
@@ -8,18 +9,21 @@ import numpy as np
 
 from weald.counts import Counts
 from weald.errors import listed
+from weald.json_data import plain
 from weald.model.ranges import measure_ranges, prediction_ranges
-from weald.model.records import PredictionRange, Range, Score
+from weald.model.records import PredictionRange, Range
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources
 from weald.schema.encoding import Encoded, new_category_note
+from weald.tasks import Task
 from weald.tasks.links import Link
+from weald.tasks.scoring.records import Score
+from weald.tasks.scoring.tally import Tally
 from weald.variables.derived.derivation import VALID
 from weald.wording import percent
 
 if TYPE_CHECKING:
     from weald.mapping.census import MappedClass
-    from weald.prediction.scoring import Tally
 
 _MUCH_OUTSIDE = 0.2  # The threshold leaves a few percent of the training rows themselves outside.
 
@@ -31,13 +35,15 @@ class PredictionSummary(Counts):
     noun: str
     sources: dict[str, str]
     trained_ranges: list[Range] = field(repr=False)
+    task: Task = field(repr=False)
     renamed: dict[str, str] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
+    plain_fields: Collection[str] = field(default=(), repr=False)  # Read by their own names.
     descriptions: dict[str, str] = field(default_factory=dict)
-    """Of the bands that were read, by variable."""
+    """The descriptions of the bands that were read, by variable."""
     target: str = ""
-    tally: "Tally | None" = field(default=None, repr=False)
-    """Where the data holds the target."""
+    tally: Tally | None = field(default=None, repr=False)
+    """The sums of the score, where the data holds the target."""
     explained: str | None = None
     """What the explanations sum to, where that is not the prediction."""
     areas: "list[MappedClass]" = field(default_factory=list)
@@ -54,23 +60,23 @@ class PredictionSummary(Counts):
             noun,
             sources.origins(),
             model.ranges,
+            model.task,
+            plain_fields={name for name, column in sources.fields.items() if name == column},
             descriptions=described,
             target=model.target,
             explained=link.value if is_linked else None,
         )
 
-    def add_tally(self, part: "Tally") -> "Tally":
-        """Return the whole that it is now a part of."""
-        if self.tally is None:
-            self.tally = part
-        else:
-            self.tally += part
-        return self.tally
+    def add_tally(self, part: Tally) -> None:
+        self.tally = self.tally or Tally()
+        self.tally += part
 
     @property
     def score(self) -> Score | None:
         """The predicted rows against the target, where the data holds it."""
-        return self.tally.score if self.tally else None
+        if not (self.tally and self.tally.rows):
+            return None
+        return plain(Score(rows=self.tally.rows, **self.task.tallied(self.tally)))
 
     @property
     def blank_labels(self) -> int:
@@ -103,10 +109,9 @@ class PredictionSummary(Counts):
             new_category_note(name, count, self.noun) for name, count in self.new_categories.items()
         ]
         if self.tally and self.tally.unknown:
-            what = "no number" if self.tally.classes is None else "a class that training never saw"
             found.append(
                 f"In {self.unknown_labels:,} of the {self.predicted:,} predicted {self.noun}, "
-                f"{self.target!r} holds {what}. The scores leave them out."
+                f"{self.target!r} holds {self.task.unknown}. The scores leave them out."
             )
         if (self.not_applicable or 0) > _MUCH_OUTSIDE * self.predicted:
             found.append(

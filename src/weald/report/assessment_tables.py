@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from weald.report.score_tables import MOST_CLASSES, figure_rows
-from weald.report.tables import Table, shortened
+from weald.report.score_tables import figure_rows
+from weald.report.tables import MOST_CLASSES, Table, shortened
 from weald.wording import number, percent, with_margin
 
 if TYPE_CHECKING:

@@ -1,20 +1,23 @@
 """What `weald train` prints by default: one screen, whatever the model and the terminal."""
 
 import math
+import sys
 from collections.abc import Iterator
 from enum import IntEnum, auto
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
+from rich.table import Table as Grid
 from rich.text import Text
 
 from weald.model.diagnostics import Diagnostics
 from weald.report import model_tables, score_tables
+from weald.report.figures import SPELLINGS
 from weald.report.kinds_of_test import TESTS
-from weald.report.score_findings import SPELLINGS, judged_by
 from weald.report.tables import Table
-from weald.report.terminal import MOST_CLASSES_ACROSS, PROSE_WIDTH, literal, make_console
+from weald.report.terminal import MOST_CLASSES_ACROSS, PROSE_WIDTH, grid_of, literal, make_console
+from weald.report.words import words_for
 from weald.wording import fixed, listing, percent, quoted
 
 MOST_LINES = 40
@@ -25,7 +28,7 @@ _MOST_REASONS = 4
 
 
 class Need(IntEnum):
-    """Where not everything fits, the later kinds give way."""
+    """How much a block is needed. Where not everything fits, the later kinds give way."""
 
     VERDICT = auto()
     SCORES = auto()
@@ -52,7 +55,7 @@ class Block(NamedTuple):
 
 
 def print_brief(found: Diagnostics, closing: str = "", console: Console | None = None) -> None:
-    """At most `MOST_LINES` lines, of which `closing` is the last."""
+    """Print at most `MOST_LINES` lines, of which `closing` is the last."""
     console = console or make_console()
     blocks = list(_blocks(found, console))
     longest_footer = _footer(len(blocks), console)
@@ -80,7 +83,7 @@ def _blocks(found: Diagnostics, console: Console) -> Iterator[Block]:
     yield Block(Need.LEADERS, _table(console, _leaders(found)))
     if len(found.classes or ()) <= MOST_CLASSES_ACROSS:
         matrix = score_tables.confusion(found, MOST_CLASSES_ACROSS)
-        if matrix and sum(width + 2 for width in _widths(matrix)) <= console.width:
+        if matrix and _width(console, _grid(matrix)) + 2 <= console.width:
             yield Block(Need.EXTRAS, _table(console, matrix))
     yield Block(Need.VERDICT, [Text()])
     for finding in found.findings:
@@ -90,7 +93,7 @@ def _blocks(found: Diagnostics, console: Console) -> Iterator[Block]:
     if unused := _unused(found):
         yield Block(Need.LOSSES, _sentence(console, "  ", unused))
     for note in found.data["notes"]:
-        need = Need.LOSSES if note.startswith("Skipped") else Need.FINDINGS
+        need = Need.LOSSES if note in found.losses else Need.FINDINGS
         yield Block(need, _sentence(console, "  ", note))
     for finding in found.findings:
         if finding["level"] == "warning":
@@ -98,9 +101,8 @@ def _blocks(found: Diagnostics, console: Console) -> Iterator[Block]:
 
 
 def _scores(found: Diagnostics) -> Table:
-    keys = ["r2", "rmse"] if found.classes is None else [judged_by(found), "auc"]
-    unbounded = ["tss", "boyce"] * found.is_presence
-    keys = ["auc"] if found.is_presence else keys
+    words = words_for(found.task)
+    keys, unbounded = [words.judged_by(found), *words.beside], words.unbounded
     headers = [
         "Test",
         *(each for key in keys for each in (score_tables.heading(key), "95% range")),
@@ -109,14 +111,14 @@ def _scores(found: Diagnostics) -> Table:
     ]
     rows = []
     for test, score in found.scores.items():
+        if test == "validation" and found.shares_folds:
+            continue
         row = [TESTS[test].name]
         for key in keys:
             spell, ends = SPELLINGS[key][1], score.get("bounds", {}).get(key, [])
             row += [spell(score.get(key)) if key in score else "", " to ".join(map(spell, ends))]
         row += [SPELLINGS[key][1](score.get(key)) for key in unbounded]
         rows.append([*row, f"{score['rows']:,}"])
-    if found.shares_folds:
-        rows = [row for row in rows if row[0] != TESTS["validation"].name]
     return Table("", headers, rows)
 
 
@@ -134,7 +136,7 @@ def _leaders(found: Diagnostics) -> Table:
 
 
 def _unused(found: Diagnostics) -> str:
-    """The rarer reasons come first, as they are the more likely to surprise."""
+    """A sentence on the unused columns. Rarer reasons come first, as more likely to surprise."""
     by_reason = sorted(model_tables.unused_by_reason(found).items(), key=lambda item: len(item[1]))
     parts = [f"{listing([*map(quoted, names)], 3)}: {reason}" for reason, names in by_reason]
     if len(parts) > _MOST_REASONS:
@@ -143,35 +145,30 @@ def _unused(found: Diagnostics) -> str:
     return f"{count:,} unused column{'s' * (count > 1)}. {'; '.join(parts)}." if count else ""
 
 
-def _plain(text: str) -> str:
-    return literal(text).plain.replace("\n", " ")
+def _one_line(text: str) -> Text:
+    return Text(literal(text).plain.replace("\n", " "), no_wrap=True, overflow="ellipsis")
 
 
-def _widths(table: Table) -> list[int]:
-    columns = zip(table.headers, *table.rows, strict=True)
-    return [min(max(cell_len(_plain(cell)) for cell in each), _LONGEST_NAME) for each in columns]
+def _grid(table: Table) -> Grid:
+    return grid_of(table, _one_line, None, max_width=_LONGEST_NAME, no_wrap=True)
+
+
+def _width(console: Console, grid: Grid) -> int:
+    return console.measure(grid, options=console.options.update_width(sys.maxsize)).maximum
 
 
 def _table(console: Console, table: Table) -> list[Text]:
     """A line for each row. On a narrow screen the last columns go, and then names are cut."""
-    widths = _widths(table)
-    while len(widths) > 2 and sum(widths) + 2 * (len(widths) - 1) > console.width:
-        widths.pop()
-    widths[0] = max(1, min(widths[0], console.width - sum(width + 2 for width in widths[1:])))
-    lines = [Text()]
-    for row in (table.headers, *table.rows):
-        name, *figures = map(_plain, row)
-        if cell_len(name) > widths[0]:
-            name = set_cell_size(name, widths[0] - 1) + "…"
-        cells = [set_cell_size(name, widths[0])]
-        cells += [" " * (n - cell_len(c)) + c for c, n in zip(figures, widths[1:], strict=False)]
-        lines.append(Text("  ".join(cells).rstrip(), "bold" if row is table.headers else ""))
-        lines[-1].truncate(console.width, overflow="ellipsis")
-    return lines
+    grid = _grid(table)
+    while len(grid.columns) > 2 and _width(console, grid) > console.width:
+        grid.columns.pop()
+    grid.columns[0].no_wrap = False  # Rich narrows such a column first.
+    lines = ["".join(part.text for part in line).rstrip() for line in console.render_lines(grid)]
+    return [Text(), Text(lines[0], "bold"), *map(Text, lines[1:])]
 
 
 def _sentence(console: Console, mark: str, sentence: str) -> list[Text]:
-    lines = [Text(_plain(sentence))]
+    lines = [Text(_one_line(sentence).plain)]
     if console.is_terminal:  # Elsewhere it has one line, which suits a log and a search.
         width = max(2, min(console.width, PROSE_WIDTH) - len(mark))
         lines = list(lines[0].wrap(console, width, overflow="fold"))

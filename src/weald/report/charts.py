@@ -18,8 +18,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter, MaxNLocator
 
-from weald.model.records import CalibrationBin, Dependence, OutOfBagError, RocCurve, Score
+from weald.model.records import Dependence
 from weald.model.squares import Squares
+from weald.tasks.scoring.records import CalibrationBin, OutOfBagError, RocCurve, Score
 from weald.wording import brief, fixed, moments, number, values
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -88,7 +89,7 @@ def calibration(bins: list[CalibrationBin], shares: bool) -> Chart:
 
 
 def roc(curves: list[RocCurve], score: Score) -> Chart:
-    """A dot marks where the model's own predictions lie."""
+    """The ROC curves. On each, a dot marks where the model's own predictions lie."""
     records, legend = {record["class"]: record for record in score.get("classes", ())}, []
     with _axes(
         (_WIDTH, 3.6), "False alarms among the other rows", "Share of the class found"
@@ -127,6 +128,7 @@ def dependence(
 
 
 def error_map(squares: Squares, shares: bool) -> Chart:
+    assert squares.errors is not None
     reach = float(np.quantile(np.abs(squares.errors), 1 if shares else 0.95)) or 1.0
     looks = {"cmap": "YlOrRd" if shares else "coolwarm", "clim": (0 if shares else -reach, reach)}
     with _map(squares, array=squares.errors, **looks) as (axes, drawn):

@@ -3,6 +3,7 @@
 from weald.model.diagnostics import Diagnostics
 from weald.model.records import TuningCandidate
 from weald.report.tables import Table
+from weald.report.words import words_for
 from weald.wording import number
 
 _MOST_NAMES = 4
@@ -84,8 +85,7 @@ def _kind(record: TuningCandidate) -> str:
 
 
 def _loss(found: Diagnostics, test: str) -> str:
-    loss = "mean squared error" if found.classes is None else "Brier score"
-    loss += " of the logarithm" * ("transform" in found.model)
+    loss = words_for(found.task).loss + " of the logarithm" * ("transform" in found.model)
     return f"Loss: the {loss}, on {test} within the training data."
 
 

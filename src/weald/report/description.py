@@ -11,7 +11,6 @@ from weald.model.trained_model import TrainedModel
 from weald.report import model_tables, score_tables
 from weald.report.tables import Table
 from weald.report.terminal import print_table
-from weald.schema.labels import category_label
 from weald.variables.inputs import origin
 from weald.wording import titled
 
@@ -39,7 +38,7 @@ def describe_model(model: TrainedModel) -> str:
 def _characteristics(model: TrainedModel) -> Table:
     forest = model.forest
     rows = [
-        ["Model", f"{model.task}, saved by an estimator"],
+        ["Model", f"{model.task.name}, saved by an estimator"],
         ["Trees", f"{forest.n_trees:,}"],
         ["Tree depth", f"{min(forest.depths):,} to {max(forest.depths):,}"],
         ["Seed", str(forest.settings.seed)],
@@ -48,10 +47,8 @@ def _characteristics(model: TrainedModel) -> Table:
 
 
 def _classes(model: TrainedModel) -> Table | None:
-    if model.classes is None or model.forest.n_outputs > 1:
-        return None
-    names = [category_label(label) for label in model.classes.tolist()]
-    return Table("Classes", [], [[", ".join(names)]])
+    names = model.task.names if model.forest.n_outputs == 1 else []
+    return Table("Classes", [], [[", ".join(names)]]) if names else None
 
 
 def _variables(model: TrainedModel) -> Table:
@@ -75,7 +72,7 @@ def _variables(model: TrainedModel) -> Table:
 
 
 def _expressions(model: TrainedModel) -> Table | None:
-    """With what feeds them, since that may be no variable of the forest."""
+    """The expressions, with what feeds them, since that may be no variable of the forest."""
     formulas, steps = model.formulas, _used_steps(model)
     used = {step.value for step in steps if step.operation in ("input", "definition")}
     inputs = dict.fromkeys(name for names in formulas.names.values() for name in names)
@@ -90,7 +87,7 @@ def _expressions(model: TrainedModel) -> Table | None:
 
 
 def _used_steps(model: TrainedModel) -> list[Step]:
-    """Without those that only fed a variable which was excluded, or dropped by selection."""
+    """The expressions' steps, but for those that only fed a variable which was left out."""
     program = model.formulas.program
     wanted = program.wanted(model.forest.schema.columns)
     return [program.steps[place] for place in needed(program.steps, wanted)]
@@ -122,7 +119,7 @@ def _contents(model: TrainedModel) -> Table:
 
 
 def _locations(model: TrainedModel) -> str:
-    """No geometry is ever kept, but a table's coordinates can be variables like any others."""
+    """What the file holds of places. It has no geometry, but coordinates can be variables."""
     fields = [name for name in model.forest.schema.names if model.layer_of(name) is None]
     named = [name for name in fields if name in (model.xy or ()) or COORDINATE_NAME.fullmatch(name)]
     held = "each training row's" if model.applicability else "only their ranges and thresholds"

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 from weald.model.trained_model import TrainedModel
 from weald.report import quick_look
 from weald.report.quick_look import DIVERGING, INK, SIDE, Scale, paint, read_reduced, write_picture
+from weald.report.words import words_for
 from weald.wording import quoted, titled
 
 _MOST_PANELS = 9
@@ -21,7 +22,7 @@ _APPLICABLE_COLOURS = {0: (213, 94, 0), 1: (185, 219, 238)}
 
 
 def write_extra_pictures(rasters: Mapping[str, Path], model: TrainedModel) -> None:
-    """`rasters` has the extras' files by their results. Each picture is named after its file."""
+    """Draw each of `rasters`, which has the extras' files by their results, beside its file."""
     target = model.target
     if "low" in rasters:
         _interval(rasters["low"], rasters["high"], target)
@@ -46,7 +47,7 @@ def picture_of(raster: Path) -> Path:
 
 
 def _interval(low: Path, high: Path, target: str) -> None:
-    """Both ends share a scale, so that the pictures can be laid side by side."""
+    """Draw both ends on one scale, so that the pictures can be laid side by side."""
     ends = {"Lower": (low, *read_reduced(low)), "Upper": (high, *read_reduced(high))}
     scale = Scale.of(np.concatenate([bands[0].compressed() for _, bands, _, _ in ends.values()]))
     for end, (path, (cells,), size, caption) in ends.items():
@@ -58,18 +59,18 @@ def _interval(low: Path, high: Path, target: str) -> None:
 def _probabilities(path: Path, model: TrainedModel) -> None:
     names = _band_names(path, "PROB_")
     scale = Scale(0, 1, ["100%", "75%", "50%", "25%", "0%"])
-    if model.positive is None:
+    if (positive := model.task.looked_for) is None:
         shown = sorted(_largest_bands(path)[:_MOST_PANELS])
         title = f"Probability of each class of {model.target}"
     else:
-        shown = [model.positive]
-        title = f"Probability that {model.target} is {quoted(names[model.positive])}"
+        shown = [positive]
+        title = f"Probability that {model.target} is {quoted(names[positive])}"
     _panels(path, shown, names, title, scale)
 
 
 def _contributions(path: Path, model: TrainedModel) -> None:
     names = [titled(name, model.descriptions) for name in _band_names(path, "WHY_")]
-    what = model.target if model.classes is None else "the predicted class's probability"
+    what = words_for(model.task.name).explained(model.target)
     _panels(path, _largest_bands(path)[:_MOST_PANELS], names, f"What each variable adds to {what}")
 
 
@@ -86,7 +87,7 @@ def _largest_bands(path: Path) -> list[int]:
 def _panels(
     path: Path, shown: Sequence[int], names: Sequence[str], title: str, scale: Scale | None = None
 ) -> None:
-    """The bands on one scale, which by default is even about 0."""
+    """Draw the bands on one scale, which by default is even about 0."""
     across = math.ceil(len(shown) ** 0.5)
     side = SIDE // across
     bands, size, caption = read_reduced(path, [index + 1 for index in shown], side)

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from weald.model.records import DataFacts, Score
+from weald.model.records import DataFacts
+from weald.tasks.scoring.records import Score
 from weald.wording import quoted
 
 
@@ -76,4 +77,4 @@ TESTS = {
         "On its own training data",
     ),
 }
-"""By their keys in the diagnostics, in the order in which they follow the headline."""
+"""The words for each test, by its key in the diagnostics."""

@@ -12,6 +12,7 @@ from weald.model.records import (
     Range,
 )
 from weald.report.tables import Table, shortened
+from weald.report.words import words_for
 from weald.wording import fixed, number, percent, span, titled
 
 TOP_VARIABLES = 20
@@ -26,7 +27,7 @@ def characteristics(found: Diagnostics) -> Table:
     pooled = found.validation is not None and found.validation["method"] != "hold-out"
     drawn = "with" if model["bootstrap"] else "without"
     facts = {
-        "Model": f"{model['kind']}, {found.task}{' only' * found.is_presence}",
+        "Model": f"{model['kind']}, {words_for(found.task).kind()[0]}",
         "Target": found.target + (", fitted as its logarithm" if "transform" in model else ""),
         "Trained on": trained + (", weighted" if data["weighted"] else ""),
         data["group_noun"].capitalize(): data["groups"] and f"{data['groups']:,}",
@@ -86,7 +87,7 @@ def unused_by_reason(found: Diagnostics) -> dict[str, list[str]]:
 
 
 def unused_columns(found: Diagnostics) -> Table | None:
-    """Columns with one reason share a row, so that the list stays short and leaves none out."""
+    """The unused columns, a row for each reason, so that the list is short and leaves none out."""
     rows = [[", ".join(names), reason] for reason, names in unused_by_reason(found).items()]
     return Table("Unused columns", ["Column", "Reason"], rows, text_columns=2) if rows else None
 
@@ -101,9 +102,7 @@ def importance(found: Diagnostics) -> Table:
     note = shortened(len(rows), len(found.importance), "variables", "tables/importance.csv")
     is_tested = importance_margin(records[0]) is not None
     if records[0]["permutation"] is not None:
-        score = "R²" if found.classes is None else "accuracy"
-        if found.task != "regression" and "clear_of_noise" in records[0]:
-            score = "Brier skill, with the classes weighed equally,"
+        score = words_for(found.task).importance["clear_of_noise" not in records[0]]
         score += " of the logarithm" * ("transform" in found.model)
         has_bags = found.model.get("has_bags", found.oob is not None)
         whose = "a tree's out-of-bag" if has_bags else "the held-out"
@@ -119,7 +118,7 @@ def importance(found: Diagnostics) -> Table:
 
 
 def importance_margin(record: Importance) -> float | None:
-    """Two standard errors. Older model files hold only the spread between shuffles."""
+    """Two standard errors of it. Older model files hold only the spread of shuffles."""
     error = record["permutation_std"] if "clear_of_noise" in record else None
     return None if error is None else 2 * error
 

@@ -8,6 +8,7 @@ import jinja2
 from weald import progress, wording
 from weald.model.diagnostics import Diagnostics
 from weald.report.kinds_of_test import TESTS
+from weald.report.words import words_for
 from weald.version import __version__
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ def _templates() -> jinja2.Environment:
         "tests": TESTS,
         "version": __version__,
         "words": wording,
+        "words_for": words_for,
     }
     environment.globals.update(shared)
     return environment

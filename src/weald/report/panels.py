@@ -6,9 +6,11 @@ import numpy as np
 
 from weald import wording
 from weald.model.diagnostics import Diagnostics
-from weald.model.records import Dependence, Figure, Importance
+from weald.model.records import Dependence, Importance
 from weald.report import charts, model_tables
-from weald.report.score_tables import MOST_CLASSES
+from weald.report.tables import MOST_CLASSES
+from weald.report.words import words_for
+from weald.tasks.scoring.records import Figure
 from weald.wording import percent, titled
 
 
@@ -79,7 +81,7 @@ def dependence_panels(found: Diagnostics) -> list[Panel]:
     limits = means.min() - margin, means.max() + margin
     palette = charts.MANY_COLOURS
     classes = list(dict.fromkeys(curve["class"] for curve in curves))
-    shares = found.classes is not None
+    shares = words_for(found.task).in_shares
     ends = [percent(max(end, 0), 0) for end in limits]
     panels = []
     for record in found.partial_dependence:

@@ -30,12 +30,12 @@ def print_summary(summary: PredictionSummary, console: Console) -> None:
 
 
 def _sources(summary: PredictionSummary) -> Table:
-    """Of very many fields, those that were simply read by their names are only counted."""
+    """Each variable's source. Of very many, those read by their own names are only counted."""
     rows = [
         [titled(name, summary.descriptions), source] for name, source in summary.sources.items()
     ]
     if len(rows) > _MOST_FIELDS:
-        rows = [[name, source] for name, source in rows if source != f"field {name}"]
+        rows = [[name, source] for name, source in rows if name not in summary.plain_fields]
         rows.append([f"{len(summary.sources) - len(rows):,} others", "the fields of their names"])
     return Table("Variables", ["Variable", "Source"], rows, text_columns=2)
 

@@ -48,14 +48,14 @@ def _duration(seconds: float) -> str:
 
 
 class _StatusColumn(ProgressColumn):
-    """Rich's own estimate waits for two reports; this one is there after the first."""
+    """The time left, from the first report on. Rich's own estimate waits for two."""
 
     def render(self, task: Task) -> Text:
         return Text(_status(task.completed, task.total, task.elapsed or 0), "dim")
 
 
 class _Bars(Progress):
-    """Live only while a step is open, so that results printed between steps stay intact."""
+    """Bars that are live only while a step is open, so that other output stays intact."""
 
     def __init__(self, console: Console, clock: Callable[[], float]) -> None:
         super().__init__(
@@ -88,7 +88,7 @@ class _Bars(Progress):
 
 
 class _Lines:
-    """For a log: silent about quick steps, but for saying once that it is compiling."""
+    """Progress for a log. It is silent about quick steps, but says once that it is compiling."""
 
     def __init__(self, console: Console, clock: Callable[[], float]) -> None:
         self._console, self._clock = console, clock
@@ -111,7 +111,7 @@ class _Lines:
                     self._console.print(literal(f"{label}: {_status(done, total, elapsed)}"))
 
         with self._lock:
-            if label.startswith("Compiling") and not self._said_compiling:
+            if label in (progress.COMPILING, progress.COMPILING_ONCE) and not self._said_compiling:
                 self._said_compiling = True
                 self._console.print(literal(label))
         yield advance

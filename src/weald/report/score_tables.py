@@ -1,18 +1,15 @@
 """The tables that say how accurate the model is."""
 
-from collections.abc import Callable, Container, Sequence
-from functools import partial
+from collections.abc import Container, Sequence
 from string import ascii_lowercase
-from typing import Annotated, get_origin, get_type_hints
 
 from weald.model.diagnostics import Diagnostics
-from weald.model.records import ClassScore, Part, Score
+from weald.report.figures import IN_TABLES, OF_A_CLASS, SPELLINGS, Spellings
 from weald.report.kinds_of_test import TESTS
-from weald.report.score_findings import SPELLINGS, judged_by
-from weald.report.tables import Table, shortened
-from weald.wording import brief, distance, fixed, number, p_value, percent, quoted, span
-
-MOST_CLASSES = 40
+from weald.report.tables import MOST_CLASSES, Table, shortened
+from weald.report.words import words_for
+from weald.tasks.scoring.records import Part, Score
+from weald.wording import distance, fixed, moments, number, p_value, percent, quoted
 
 _ROOM_FOR_HEADINGS = 40
 _WITH_RANGES = ("accuracy", "balanced_accuracy", "auc", "r2", "rmse")
@@ -25,14 +22,8 @@ _AREAS = {
 }
 
 
-def _shown(kind: type, keys: Container[str]) -> dict[str, tuple[str, Callable[..., str]]]:
-    """Those of `keys` that the record's type gives a label and a spelling, in the type's order."""
-    hints = get_type_hints(kind, include_extras=True).items()
-    return {
-        key: hint.__metadata__
-        for key, hint in hints
-        if key in keys and get_origin(hint) is Annotated
-    }
+def _shown(spellings: Spellings, keys: Container[str]) -> Spellings:
+    return {key: each for key, each in spellings.items() if key in keys}
 
 
 def heading(key: str) -> str:
@@ -42,7 +33,7 @@ def heading(key: str) -> str:
 
 def cards(found: Diagnostics) -> list[tuple[str, str, str, str]]:
     """Each test's title, its main figure, that figure's range and the test's meaning."""
-    key = judged_by(found)
+    key = words_for(found.task).judged_by(found)
     label, spell = SPELLINGS[key]
     return [
         (
@@ -59,7 +50,7 @@ def cards(found: Diagnostics) -> list[tuple[str, str, str, str]]:
 def figure_rows(tests: Sequence[Score], with_ranges: Container[str]) -> list[list[str]]:
     """A row for each figure and a column for each score."""
     rows, keys = [], {key for score in tests for key in score}
-    for key, (label, spell) in _shown(Score, keys).items():
+    for key, (label, spell) in _shown(IN_TABLES, keys).items():
         rows.append([label, *(spell(each.get(key)) if key in each else "" for each in tests)])
         ranges = [score.get("bounds", {}).get(key, []) for score in tests]
         if key in with_ranges and any(ranges):
@@ -78,17 +69,7 @@ def scores(found: Diagnostics) -> Table:
         notes.append("Spatial and Validation are equal because they are the same folds.")
     if found.positive_class is not None:
         notes.append(f"Average precision is that of {quoted(found.positive_class)}.")
-    if found.is_presence:
-        notes.append(
-            "The background stands in for absences, so a wider one gives a higher AUC and TSS. TSS "
-            "is at its best threshold. The Boyce index is near 1 where presences grow steadily "
-            "denser with suitability."
-        )
-    elif found.classes is None:
-        notes.append(
-            "The slope, its standard error and its p-value are of the line of predicted on "
-            "observed."
-        )
+    notes += filter(None, [words_for(found.task).on_scores])
     return Table("Scores", ["", *(TESTS[test].name for test in tests)], rows, " ".join(notes))
 
 
@@ -104,7 +85,7 @@ def regions(found: Diagnostics) -> Table | None:
         return None
     parts = found.new_region["by_region"]
     note = "Each region was predicted by a model of the others."
-    if judged_by(found) == "r2":
+    if words_for(found.task).judged_by(found) == "r2":
         note += " Its R² is against its own mean, which that model could not know."
     return _parts("Scores by region", "Region", [str(part["fold"]) for part in parts], parts, note)
 
@@ -113,15 +94,15 @@ def periods(found: Diagnostics) -> Table | None:
     if (score := found.time_validation) is None:
         return None
     parts = score["by_period"]
-    spell = partial(span, is_date=True) if score["date"] else "{:.10g} to {:.10g}".format
-    spans = [spell(part["start"], part["end"]).split(" to ") for part in parts]
-    names = [" to ".join(dict.fromkeys(ends)) for ends in spans]
+    spans = [[part["start"], part["end"]] for part in parts]
+    spelled = map(moments, spans) if score["date"] else ([f"{x:.10g}" for x in s] for s in spans)
+    names = [" to ".join(dict.fromkeys(ends)) for ends in spelled]
     note = "Each period was predicted by a model of those before it."
     return _parts("Scores by period", score["column"], names, parts, note)
 
 
 def _parts(title: str, heading: str, names: list[str], parts: list[Part], note: str) -> Table:
-    figures = _shown(Score, parts[0])
+    figures = _shown(IN_TABLES, parts[0])
     rows = [
         [name, *(spell(part.get(key)) for key, (_, spell) in figures.items())]
         for name, part in zip(names, parts, strict=True)
@@ -141,7 +122,7 @@ def autocorrelation(found: Diagnostics) -> Table | None:
 
 
 def of_one(title: str, score: Score, note: str) -> Table:
-    figures = _shown(Score, score).items()
+    figures = _shown(IN_TABLES, score).items()
     return Table(
         title, [], [[label, spell(score.get(key))] for key, (label, spell) in figures], note
     )
@@ -149,13 +130,13 @@ def of_one(title: str, score: Score, note: str) -> Table:
 
 def by_class(found: Diagnostics, test: str) -> Table | None:
     score = found.scores.get(test)
-    if score is None or found.classes is None:
+    if score is None or "classes" not in score:
         return None
     return of_classes(f"{TESTS[test].name} scores by class", score, "tables/classes.csv")
 
 
 def of_classes(title: str, score: Score, file: str = "Python's last_prediction") -> Table:
-    figures = _shown(ClassScore, score["classes"][0])
+    figures = _shown(OF_A_CLASS, score["classes"][0])
     untested = set(score.get("not_validated", ()))
     rows = [
         [
@@ -206,25 +187,13 @@ def out_of_bag_errors(found: Diagnostics) -> Table | None:
     if not sizes:
         return None
     headers = ["", *(f"{size['trees']:,} trees" for size in sizes)]
-    if found.classes is None:
-        rows = [
-            ["MSE", *(brief(size["error"]) for size in sizes)],
-            ["Variation explained", *(percent(size["r2"]) for size in sizes)],
-        ]
-        return Table("Out-of-bag errors", headers, rows)
-    rows = [["All classes", *(percent(size["error"]) for size in sizes)]]
-    for name in found.classes[:MOST_CLASSES]:
-        rows.append([name, *(percent(size["classes"][name]) for size in sizes)])
-    note = shortened(len(rows) - 1, len(found.classes), "classes", "diagnostics.json")
-    vote = " by a plain vote, without the threshold" * (found.threshold is not None)
-    note += f"The share that is misclassified{vote}."
-    return Table("Out-of-bag errors", headers, rows, note)
+    return Table("Out-of-bag errors", headers, *words_for(found.task).out_of_bag_rows(found))
 
 
 def runs(found: Diagnostics) -> Table | None:
     if len(found.runs) < 2:
         return None
-    figures = _shown(Score, found.runs[0])
+    figures = _shown(IN_TABLES, found.runs[0])
     rows = [
         [
             f"{run['run']}{' (kept)' if run['kept'] else ''}",
@@ -269,7 +238,7 @@ def fold_distances(found: Diagnostics) -> Table | None:
         far = distance(found.new_region["distance"], score["distance_unit"])
         rows.append(["Test rows of new regions", far])
     note = "A test is fair when its distance is near the first."
-    note += " Distances are to presences, and from the tested ones." * found.is_presence
+    note += words_for(found.task).on_distances
     if score["clusters"] is None:
         note += " Here random folds come nearest, so they serve as the spatial folds."
     return Table("Distance to the nearest training data", ["From", "Median"], rows, note)

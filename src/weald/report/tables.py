@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+MOST_CLASSES = 40
+
 
 @dataclass(frozen=True)
 class Table:
@@ -11,7 +13,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     text_columns: int = 1
-    """This many columns hold words. Those after them hold figures, and are set flush right."""
+    """How many columns hold words. Those after them hold figures, and are set flush right."""
 
 
 def shortened(shown: int, total: int, what: str, file: str) -> str:

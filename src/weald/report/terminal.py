@@ -3,6 +3,8 @@
 import io
 import re
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from rich import box
 from rich import table as rich_table
@@ -41,21 +43,27 @@ def print_table(table: Table | None, console: Console | None = None) -> None:
     if table is None:
         return
     console = console or make_console()
+    console.print()
+    console.print(literal(table.title, "bold underline"))
+    console.print(grid_of(table, literal, box.SIMPLE_HEAD, overflow="fold"))
+    if table.note:
+        console.print(literal(table.note.strip(), "dim"), width=min(console.width, PROSE_WIDTH))
+
+
+def grid_of(
+    table: Table, text: Callable[[str], Text], lines: box.Box | None, **of_columns: Any
+) -> rich_table.Table:
     grid = rich_table.Table(
-        box=box.SIMPLE_HEAD, show_header=bool(table.headers), show_edge=False, pad_edge=False
+        box=lines, show_header=bool(table.headers), show_edge=False, pad_edge=False
     )
     for index, header in enumerate(
         table.headers or [""] * len(table.rows[0] if table.rows else ())
     ):
-        justify: rich_table.JustifyMethod = "left" if index < table.text_columns else "right"
-        grid.add_column(literal(header), justify=justify, overflow="fold")
+        side: rich_table.JustifyMethod = "left" if index < table.text_columns else "right"
+        grid.add_column(text(header), justify=side, **of_columns)
     for row in table.rows:
-        grid.add_row(*map(literal, row))
-    console.print()
-    console.print(literal(table.title, "bold underline"))
-    console.print(grid)
-    if table.note:
-        console.print(literal(table.note.strip(), "dim"), width=min(console.width, PROSE_WIDTH))
+        grid.add_row(*map(text, row))
+    return grid
 
 
 def print_diagnostics(diagnostics: Diagnostics, console: Console | None = None) -> None:

@@ -1,1 +1,11 @@
-"""The kinds of thing that a forest predicts."""
+"""The kinds of thing that a forest predicts. docs/architecture.md says how to add one."""
+
+from weald.tasks.classes import Classes
+from weald.tasks.numbers import Numbers
+from weald.tasks.presence import Presence
+from weald.tasks.task import Target, Task
+
+TASKS: dict[str, Task] = {task.name: task for task in (Numbers(), Classes(), Presence())}
+"""Each task by its name, as it is before it has read a target."""
+
+__all__ = ["TASKS", "Target", "Task"]

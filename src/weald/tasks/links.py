@@ -4,25 +4,22 @@ from enum import Enum
 
 import numpy as np
 
-from weald.options.table import Settings
-
 
 class Link(Enum):
-    """Each value says what the score is, and so what explanations add up to."""
+    """A link. Its value says what the score is, and so what explanations add up to."""
 
     IDENTITY = "the prediction"
     LOG = "the natural logarithm of the prediction"
     LOGIT = "the log-odds of the predicted class"
     SOFTMAX = "the raw score of the predicted class"
 
-    @classmethod
-    def of(cls, settings: Settings, n_classes: int) -> "Link":
-        if settings.is_boosted and n_classes:
-            return cls.LOGIT if n_classes == 2 else cls.SOFTMAX
-        return cls.LOG if settings.transform == "log" else cls.IDENTITY
+    @property
+    def is_of_odds(self) -> bool:
+        """Whether the scores are log-odds, each with trees of its own, that give probabilities."""
+        return self in (Link.LOGIT, Link.SOFTMAX)
 
     def predictions(self, scores: np.ndarray) -> np.ndarray:
-        """Along the last axis. Two classes have one score, which is the second's log-odds."""
+        """Convert along the last axis. Two classes have one score: the second's log-odds."""
         if self is Link.IDENTITY:
             return scores
         if self is Link.LOG:
@@ -32,6 +29,10 @@ class Link(Enum):
             scores = np.concatenate([np.zeros_like(scores), scores], axis=-1)
         odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
         return odds / odds.sum(axis=-1, keepdims=True)
+
+    def fitted(self, scores: np.ndarray) -> np.ndarray:
+        """What the scores say on the scale that losses are taken on, where logarithms stay so."""
+        return self.predictions(scores) if self.is_of_odds else scores
 
     def scores(self, numbers: np.ndarray) -> np.ndarray:
         """A numeric target on the scale that the trees fit."""

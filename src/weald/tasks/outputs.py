@@ -1,12 +1,14 @@
-"""What a prediction gives, and in which order: as a table's columns, and as a map's bands."""
+"""The columns of a predicted table, and the bands of a map. Each task lists its own."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 PREDICTED = "PREDICTED"
 PRED_PROB = "PRED_PROB"
 APPLICABLE = "APPLICABLE"
+NO_PATCHES = "--min-cells is for classes, and this target is a number. Use --smooth instead."
 
 
 @dataclass(frozen=True)
@@ -21,19 +23,15 @@ class Output:
     extra: str | None = None
     """The field of `Extras` that asks for it."""
     for_each: str | None = None
-    """With "class" or "variable" there is a column for each, and the one name is their prefix."""
+    """What it has a column for each of, "class" or "variable". The one name is their prefix."""
     points_to: str | None = None
-    """With "class" or "variable" its values are places among those, if the model has any."""
+    """What its values are places among: "class" or "variable"."""
     in_target_units: bool = False
     overviews: str = "average"
 
 
-OUTPUTS = (
-    Output("predicted", (PREDICTED,), "", points_to="class", in_target_units=True),
-    Output("confidence", (PRED_PROB,), None),
-    Output("low", ("PREDICTED_P05",), "_p05", "interval", in_target_units=True),
-    Output("high", ("PREDICTED_P95",), "_p95", "interval", in_target_units=True),
-    Output("probabilities", ("PROB_",), "_probabilities", "probabilities", for_each="class"),
+NUMBER = Output("predicted", (PREDICTED,), "", in_target_units=True)
+OF_EVERY_TASK = (
     Output(
         "applicability",
         ("DISSIMILARITY", APPLICABLE),
@@ -45,53 +43,16 @@ OUTPUTS = (
     Output("driver", ("DRIVER",), "_driver", "explain", points_to="variable"),
 )
 
-# The trained features have these as well.
-TRAINED = "trained_features"
-OOB_PREDICTED = "OOB_PREDICTED"
-OOB_COUNT = "OOB_COUNT"
-OOB_CONFIDENCE = "OOB_CONFIDENCE"
-POLYGON_ROW = "POLYGON_ROW"
-TEST_FOLD = "TEST_FOLD"
-TEST_PREDICTED = "TEST_PREDICTED"
-# These two are followed by a class.
-TEST_PROB = "TEST_PROB_"
-OOB_PROB = "OOB_PROB_"
 
-# The points of `weald sample` have these.
-SAMPLE_ID = "SAMPLE_ID"
-MAP_CLASS = "MAP_CLASS"
-STRATUM_HA = "STRATUM_HA"
-
-KEPT_SUFFIX = "_input"
-
-_SHAPEFILE_NAME_LENGTH = 10
-_OF_TRAINING: tuple[str, ...] = (TRAINED, OOB_PREDICTED, OOB_COUNT, OOB_CONFIDENCE, POLYGON_ROW)
-_OF_TRAINING += (TEST_FOLD, TEST_PREDICTED)
-# What a shapefile leaves of TEST_PROB_water and the like: TEST_water, or TEST_PRO_1.
-_SHORTENED_PROBABILITY = re.compile(r"(?=.{10}$)(TEST|OOB)(_(P(R(OB?)?)?)?)?_[A-Za-z0-9]{1,5}")
-_PREFIXES = tuple(output.names[0] for output in OUTPUTS if output.for_each)
-_NAMES = (*_OF_TRAINING, *(name for each in OUTPUTS if not each.for_each for name in each.names))
+def output_endings(n_outputs: int) -> list[str]:
+    """What the estimators' columns end in: the output's number, if there are several."""
+    return [f"_{output}" if n_outputs > 1 else "" for output in range(n_outputs)]
 
 
-def written_by_weald(columns: Iterable[str]) -> set[str]:
-    """Those of `columns` that an earlier run added, also as kept or shortened since.
+def with_blanks(labels: Any, places: Any, rows: Any, size: int) -> Any:
+    """A column whose `rows` have the labels at `places`. It keeps their type beside its blanks."""
+    import pandas as pd
 
-    Users have columns such as DRIVER or PROB_RAIN too, so these count only beside PREDICTED.
-    """
-    columns = list(columns)
-    predicted = PREDICTED in columns
-    names = [name for name in _NAMES if predicted or name in _OF_TRAINING or "PRED" in name]
-    prefixes = (PREDICTED + "_", *_PREFIXES) if predicted else ()
-    whole = {*names, *(name[:_SHAPEFILE_NAME_LENGTH] for name in names)}
-    if TEST_PREDICTED[:_SHAPEFILE_NAME_LENGTH] in columns:
-        whole |= {*filter(_SHORTENED_PROBABILITY.fullmatch, columns)}
-    if MAP_CLASS in columns:
-        whole |= {SAMPLE_ID, MAP_CLASS, STRATUM_HA}
-    starts = (*prefixes, TEST_PROB, OOB_PROB, *(name + KEPT_SUFFIX for name in names))
-    return {column for column in columns if column in whole or column.startswith(starts)}
-
-
-def is_reserved(name: str) -> bool:
-    """Whether a layer of this name would collide with a column of results."""
-    name = name.upper()
-    return name in map(str.upper, _NAMES) or name.startswith((TEST_PROB, OOB_PROB))
+    taken = np.full(size, -1)
+    taken[rows] = places
+    return pd.array(labels).take(taken, allow_fill=True)

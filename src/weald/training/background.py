@@ -1,4 +1,4 @@
-"""Thin the presences to one in a cell, and add the background points that they are set against."""
+"""Make records without absences into a target: thin them, and add a background of other places."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,10 +15,10 @@ from weald.data.features import read_features
 from weald.errors import WealdError, listed
 from weald.mapping.grid_choice import choose_grid
 from weald.prediction.result_table import nullable_types
-from weald.schema.target import Target
 from weald.sources import describe_source, source_name
+from weald.tasks.columns import PRESENCE
+from weald.tasks.presence import Presence
 from weald.training.inputs import Inputs
-from weald.training.presence import PRESENCE, TARGET
 from weald.training.zeros import measure_settling_zeros
 from weald.variables.geometry.earth import ground_positions
 from weald.variables.geometry.grids import Grid
@@ -32,7 +32,7 @@ _FEWEST_PRESENCES = 5
 _MOST_DRAWS, _MOST_PER_ROUND = 5_000_000, 500_000
 
 Draw = Callable[[int], tuple[np.ndarray, np.ndarray]]
-"""The x and y of this many places, evenly spread in their own CRS."""
+"""A function that gives the x and y of so many places, evenly spread in their own CRS."""
 
 
 def with_background(inputs: Inputs, seed: int, threads: int) -> Inputs:
@@ -61,22 +61,22 @@ def with_background(inputs: Inputs, seed: int, threads: int) -> Inputs:
     added = geopandas.GeoDataFrame({table.geometry.name: places}, geometry=table.geometry.name)
     own = presences.astype(nullable_types(presences.drop(columns=PRESENCE)))
     frame = pd.concat([own, added.assign(**{PRESENCE: 0})], ignore_index=True)
-    notes = [note]
+    notes = {note: False}
     if len(presences) < len(table):
         repeats = f"{len(table) - len(presences):,} of {len(table):,} presences"
-        notes.insert(0, f"Skipped, as an earlier one lies in the same cell: {repeats}.")
+        notes = {f"Skipped, as an earlier one lies in the same cell: {repeats}.": True, **notes}
     return replace(
         inputs,
         features=replace(inputs.features, frame=frame),
         options=replace(inputs.options, like=None, cell_size=None),
-        target_name=TARGET,
-        target=Target(frame[[PRESENCE]].to_numpy(float), (np.arange(2),)),
-        notes=tuple(notes),
+        target_name="suitability",
+        target=Presence().read(frame[PRESENCE].to_numpy(int), len(frame)),
+        notes=notes,
     )
 
 
 def _repeats(inputs: Inputs) -> np.ndarray:
-    """On the finest raster's cells, unless the user chose others."""
+    """The presences in a cell that has an earlier one: of the finest raster, or the user's."""
     like, geometries = inputs.options.like, inputs.features.frame.geometry
     grid = choose_grid(
         inputs.layers,
@@ -96,7 +96,7 @@ def _repeats(inputs: Inputs) -> np.ndarray:
 
 
 def _is_valid(inputs: Inputs, table: pd.DataFrame, threads: int) -> np.ndarray:
-    """Where the rasters alone would let a map have a value."""
+    """The mask of the rows where the rasters alone would let a map have a value."""
     rasters, nodata = [layer for layer in inputs.layers if layer.grid], inputs.options.nodata
     measured, derivation = measure(rasters, table, nodata, threads), inputs.derivation
     derivation = derivation.on_rasters_alone()
@@ -104,7 +104,7 @@ def _is_valid(inputs: Inputs, table: pd.DataFrame, threads: int) -> np.ndarray:
 
 
 def _background(inputs: Inputs, rng: np.random.Generator, threads: int) -> tuple[Any, str]:
-    """A GeoSeries in the CRS of the data, and a note on where it came from."""
+    """The background as a GeoSeries in the CRS of the data, and a note on where it came from."""
     given, crs = inputs.options.background, inputs.features.frame.crs
     if given is None or isinstance(given, int):
         count, grid = given or POINTS, choose_grid(inputs.layers, finest=True)
@@ -135,7 +135,7 @@ def _background(inputs: Inputs, rng: np.random.Generator, threads: int) -> tuple
 def _evenly(
     inputs: Inputs, draw: Draw, crs: str | None, count: int, rng: np.random.Generator, threads: int
 ) -> Any:
-    """A place is kept with a chance in proportion to the ground that its surroundings cover."""
+    """Draw valid places evenly over the ground, by keeping fewer where the CRS stretches it."""
     x, y = draw(_MOST_PER_ROUND // 100)
     step = max(np.ptp(x), np.ptp(y)) * 1e-5
     largest = _ground_areas(x, y, step, crs).max()
@@ -166,7 +166,7 @@ def _on_grid(grid: Grid, rng: np.random.Generator) -> Draw:
 
 
 def _in_polygons(polygons: np.ndarray, rng: np.random.Generator) -> Draw:
-    """Ground that several polygons share counts once."""
+    """A way to draw places inside polygons. Ground that several share counts once."""
     triangles = shapely.get_parts(
         shapely.constrained_delaunay_triangles(shapely.union_all(polygons))
     )

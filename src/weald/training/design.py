@@ -1,4 +1,4 @@
-"""The user's own design of the tests: their folds, their times and their area."""
+"""The user's own design of a study: its rows' weights, groups, folds and times, and its area."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +14,9 @@ from weald.data.frames import is_located
 from weald.errors import WealdError
 from weald.options.table import InputOptions, ValidationOptions
 from weald.schema.numbers import as_floats, as_numbers, holds_dates, refuse_infinity
+from weald.schema.row_checks import read_weights, refuse_rows
 from weald.sources import describe_source, source_name
+from weald.tasks import Target
 from weald.variables.inputs import default_crs, overruling_crs
 
 
@@ -26,19 +28,22 @@ class Timeline(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class UserDesign:
-    """What was not given is None."""
+    """The user's design. What was not given is None."""
 
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
     folds: pd.Series | None = None
-    """Named after their column. A row with a blank is always trained on."""
+    """The column of folds. A row with a blank is always trained on."""
     times: Timeline | None = None
     area: Any = None
-    """A GeoSeries of places spread over it."""
+    """A GeoSeries of places spread over the prediction area."""
     files: tuple[Path, ...] = ()
 
     def rows(self, chosen: Any) -> Self:
         folds = None if self.folds is None else self.folds.iloc[chosen].reset_index(drop=True)
         times = self.times and self.times._replace(values=self.times.values[chosen])
-        return replace(self, folds=folds, times=times)
+        weights, groups = (None if x is None else x[chosen] for x in (self.weights, self.groups))
+        return replace(self, weights=weights, groups=groups, folds=folds, times=times)
 
     def check(self) -> None:
         """Refuse a design that could not both train and test on these rows."""
@@ -74,10 +79,22 @@ class UserDesign:
 
 
 def read_design(
-    features: Features, options: ValidationOptions, reading: InputOptions
+    features: Features,
+    target: Target,
+    weight: str | None,
+    options: ValidationOptions,
+    reading: InputOptions,
 ) -> UserDesign:
-    """The options spell each column as the table does."""
+    """Read the columns and the area that the options name, as the table spells them."""
     table, design = features.frame, UserDesign()
+    if weight is not None:
+        given = np.where(target.known, as_floats(as_numbers(table[weight], features.origin)), 0)
+        weights = read_weights(given, len(given), f"the weight {weight!r}", features.origin)
+        design = replace(design, weights=weights)
+    if options.group is not None:
+        groups, fault = pd.factorize(table[options.group])[0], f"the group {options.group!r}"
+        refuse_rows(target.known & (groups < 0), f"{fault} is blank", features.origin)
+        design = replace(design, groups=groups)
     if isinstance(options.folds, int) and options.holdout and not is_located(table):
         raise WealdError("--holdout and --folds each set the validation. Give one.")
     if options.fold_column is not None:

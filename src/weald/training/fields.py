@@ -15,11 +15,10 @@ from weald.options.table import ValidationOptions, VariableOptions
 from weald.schema.columns import Column, Kind
 from weald.schema.inference import holds_objects, infer_column, is_near_unique
 from weald.schema.numbers import as_floats, as_numbers, refuse_infinity
-from weald.schema.target import Target
-from weald.tasks.outputs import POLYGON_ROW, PREDICTED, TRAINED, written_by_weald
-from weald.training.presence import PRESENCE
+from weald.tasks import Target
+from weald.tasks.columns import POLYGON_ROW, PRESENCE, TRAINED, written_by_weald
+from weald.tasks.outputs import PREDICTED
 
-_GLIMPSE = 200
 # As weald and pandas call the row numbers that pandas and R write under an empty header.
 _UNNAMED_FIRST = ("column_1", "Unnamed: 0")
 _WEALD_WROTE = "written by weald"
@@ -104,7 +103,7 @@ def _roles(
 
 
 def _of_presences_alone(table: pd.DataFrame, target_name: str, target: Target) -> dict[str, str]:
-    """In the trained features of `--presence`, the records' own columns tell the rows apart."""
+    """The records' own columns in the trained features of `--presence`, which tell rows apart."""
     if target_name != PRESENCE or TRAINED not in table.columns:
         return {}
     background = table[target.values[:, 0] == 0]
@@ -117,16 +116,13 @@ def _flaw(found: Column, target: Target, once: Any) -> str | None:
     if found.kind is Kind.VECTOR:
         return None
     column = found.values
-    is_numeric = column.dtype.kind in "biuf"
-    values = as_floats(column) if is_numeric else column.array
-    filled = ~np.asarray(pd.isna(values))
-    if not filled.any():
+    if not column.count():
         return "blank in every row"
-    if column.dtype.kind in "iuf" and _numbers_the_rows(values[once]):
+    if column.dtype.kind in "iuf" and _numbers_the_rows(as_floats(column)[once]):
         return "row identifier: it numbers the rows"
     if column.name in _UNNAMED_FIRST and column.dtype.kind in "iu" and column.is_unique:
         return "row identifier: an index without a name"
-    if copy := _copy_in(values, filled, is_numeric, target):
+    if copy := target_copy(column, target):
         return copy
     if found.kind is Kind.CATEGORY and is_near_unique(own := column.iloc[once]):
         if own.dropna().is_unique:
@@ -137,19 +133,12 @@ def _flaw(found: Column, target: Target, once: Any) -> str | None:
 
 def target_copy(column: pd.Series, target: Target) -> str | None:
     """What to call a column that holds the target again, if it does."""
-    is_numeric = column.dtype.kind in "biuf"
-    values = as_floats(column) if is_numeric else column.array
-    return _copy_in(values, ~np.asarray(pd.isna(values)), is_numeric, target)
-
-
-def _copy_in(values: Any, filled: np.ndarray, is_numeric: bool, target: Target) -> str | None:
-    both = filled & target.known
-    if 2 * np.count_nonzero(both) > np.count_nonzero(target.known):
-        if target.task == "classification" and _codes_the_classes(values, target, both):
-            return "a copy of the target, or a code for its classes"
-        if target.task == "regression" and is_numeric and _copies(values, target, both):
-            return "a copy of the target"
-    return None
+    values = as_floats(column) if column.dtype.kind in "biuf" else column.array
+    both = ~np.asarray(pd.isna(values)) & target.known
+    if 2 * np.count_nonzero(both) <= np.count_nonzero(target.known):
+        return None
+    rows = slice(None) if both.all() else both
+    return target.task.is_copy(values[rows], target.values[rows, 0])
 
 
 def _flaw_of_objects(column: pd.Series) -> str | None:
@@ -163,27 +152,11 @@ def _flaw_of_objects(column: pd.Series) -> str | None:
 
 
 def _numbers_the_rows(values: np.ndarray) -> bool:
-    """In any order, since a shuffled table's numbers still tell how it was once sorted."""
+    """Whether these count the rows, in any order: that still tells how they were once sorted."""
     first = values.min()
     if first not in (0, 1) or values.max() != first + len(values) - 1:
         return False
     return np.array_equal(np.sort(values), np.arange(len(values)) + first)
-
-
-def _codes_the_classes(values: Any, target: Target, both: np.ndarray) -> bool:
-    rows = np.flatnonzero(both)
-    for part in (rows[:: len(rows) // _GLIMPSE + 1], rows):
-        codes, labels = pd.factorize(values[part])[0], pd.factorize(target.values[part, 0])[0]
-        # Both are numbered in order of appearance, so only a one-to-one code gives equal numbers.
-        if not np.array_equal(codes, labels):
-            return False
-    return bool(labels.any())
-
-
-def _copies(values: np.ndarray, target: Target, both: np.ndarray) -> bool:
-    ours, theirs = values[both], target.values[both, 0]
-    with np.errstate(over="ignore"):
-        return np.array_equal(ours, theirs) or np.array_equal(ours, theirs.astype(np.float32))
 
 
 def _check_choice(

@@ -1,8 +1,7 @@
-"""The kinds of model: what each needs, and the one place where one is fitted from its settings."""
+"""Fit a model of either kind to some rows of a data set. Tests and the saved model do alike."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -12,12 +11,11 @@ from weald.boosting.fitting import fit_boosted
 from weald.boosting.stopping import Stopping
 from weald.errors import WealdError
 from weald.forest.fitting import Fit, Grow, fit_forest
-from weald.forest.forest import Forest
+from weald.model.records import SelectionStep, TuningCandidate
+from weald.model.trained_model import TrainedModel
 from weald.options.table import FOLDS, Settings
-from weald.training.training_set import TrainingSet
-from weald.validation.splits import deal_folds
-
-_DISTRICTS = 25, 100  # The fewest and the most.
+from weald.training.dealing import deal_folds
+from weald.training.study import Study
 
 
 def check_model(given: Mapping[str, Any], has_cluster: bool) -> None:
@@ -46,84 +44,58 @@ def check_model(given: Mapping[str, Any], has_cluster: bool) -> None:
         raise WealdError(f"--model {model} needs LightGBM. Run: pip install 'weald[boost]'")
 
 
+class Choice(NamedTuple):
+    """What some rows decided about the model that is to be fitted on them."""
+
+    settings: Settings
+    columns: list[str] | None = None  # None for all.
+    tuning: list[TuningCandidate] | None = None
+    selection: list[SelectionStep] | None = None
+    stopping: Stopping | None = None  # For boosted trees, where the trials have shown it.
+
+
 class Fitted(NamedTuple):
-    forest: Forest
-    unseen: np.ndarray
-    """Its rows' `probabilities` by trees that did not see them. NaN where those were not found."""
+    """A model, the whole data set with just the model's columns, and how those were chosen."""
+
+    model: TrainedModel
+    data: Study
+    choice: Choice
 
 
-class Fitter:
-    """Fits models to parts of one training set."""
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """Fits models to parts of one data set. If it can `choose`, each fit first makes its choice."""
 
-    def __init__(
-        self,
-        data: TrainingSet,
-        threads: int,
-        grow: Grow | None = None,
-        first: "Fitter | None" = None,
-    ) -> None:
-        self._data, self._threads, self._grow = data, threads, grow
-        self._first = first  # It finds the neighbourhoods, once.
+    data: Study
+    threads: int
+    grow: Grow | None = None
+    choose: Callable[[np.ndarray, Settings], Choice] | None = None
 
-    def on(self, data: TrainingSet) -> "Fitter":
-        """For other columns of the same rows."""
-        return Fitter(data, self._threads, self._grow, self._first or self)
-
-    def fit(
-        self,
-        rows: np.ndarray,
-        settings: Settings,
-        with_unseen: bool = False,
-        stopping: Stopping | None = None,
-    ) -> Fitted:
+    def fit(self, rows: np.ndarray, settings: Settings) -> Fitted:
         """Fit on the rows that the mask `rows` selects. No other row's target has any say."""
-        data, threads = self._data, self._threads
-        matrix, y = data.matrix_of(rows), data.y[rows]
-        weights = None if data.weights is None else data.weights[rows]
+        choice = self.choose(rows, settings) if self.choose else Choice(settings)
+        data = self.data if choice.columns is None else self.data.only(choice.columns)
+        own, task, settings = data.rows(rows).narrowed(), data.task, choice.settings
         if settings.is_boosted:
-            fit = Fit(matrix, y, settings, data.schema, weights, threads=threads)
             units, rng = self._stopping_units(rows), np.random.default_rng(settings.seed)
-            folds = deal_folds(units, fit.target.single_classes, FOLDS, rng)
-            return Fitted(*fit_boosted(fit, folds, units, threads, with_unseen, stopping))
-        forest = fit_forest(
-            matrix,
-            y,
-            replace(settings, out_of_bag=True) if with_unseen else settings,
-            data.schema,
-            weights=weights,
-            groups=None if data.groups is None else data.units[rows],
-            threads=threads,
-            grow=self._grow,
-        )
-        if forest.out_of_bag is None:
-            return Fitted(forest, np.broadcast_to(np.nan, (len(y), forest.width)))
-        return Fitted(forest, forest.out_of_bag.values)
+            folds = deal_folds(units, own.target.strata, FOLDS, rng)
+            fit, more = Fit(own, settings, self.threads), (task.learns_from_unseen, choice.stopping)
+            forest, unseen = fit_boosted(fit, folds, units, self.threads, *more)
+        else:
+            settings = replace(settings, out_of_bag=settings.out_of_bag or task.learns_from_unseen)
+            forest = fit_forest(own, settings, self.threads, grow=self.grow)
+            unseen = forest.out_of_bag.values if forest.out_of_bag else np.empty((0, forest.width))
+        if task.learns_from_unseen:
+            known = np.flatnonzero(~np.isnan(unseen[:, 0]))
+            values = task.widened(unseen[known], forest.task)
+            task = task.fitted(data.target.observed[rows][known], values)
+        return Fitted(TrainedModel(forest, task, data.name), data, choice)
 
     def _stopping_units(self, rows: np.ndarray) -> np.ndarray:
-        """Numbers the rows that are left out together, or a near twin would reward overfitting."""
-        choices = [(units, FOLDS) for units in (self._first or self)._neighbourhoods] + [
-            (self._data.units, 2)
-        ]
-        for units, fewest in choices:
+        """Number the rows that are left out together, or a near twin would reward overfitting."""
+        near = self.data.ground.neighbourhoods if self.data.ground else []
+        for units, fewest in [*((each, FOLDS) for each in near), (self.data.units, 2)]:
             names, numbers = np.unique(units[rows], return_inverse=True)
             if len(names) >= fewest:
                 return numbers
         return np.arange(np.count_nonzero(rows))
-
-    @cached_property
-    def _neighbourhoods(self) -> list[np.ndarray]:
-        """Districts, where the data is more clustered than the prediction area; and then places."""
-        data = self._data
-        if data.locations is None or (places := data.places) is None:
-            return []
-        if places.are_scattered or places.unit_count < FOLDS:
-            return [places.units]
-        from weald.training.space.folds import spatial_folds
-
-        clusters = spatial_folds(
-            data.locations, crs=data.crs, area=data.area, groups=data.groups, threads=self._threads
-        ).clusters
-        if clusters is None:
-            return [places.units]
-        districts = places.regions(int(np.clip(clusters, *_DISTRICTS)), np.random.default_rng(0))
-        return [districts, places.units]

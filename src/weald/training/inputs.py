@@ -1,7 +1,7 @@
 """Open the data and the layers of a training run, and check them before any long work."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from weald import progress
@@ -15,14 +15,14 @@ from weald.expressions.syntax import parse_all
 from weald.options.table import InputOptions, ValidationOptions, VariableOptions
 from weald.schema.columns import Column
 from weald.schema.numbers import DECIMAL_POINT
-from weald.schema.target import Target
 from weald.sources import source_name
-from weald.tasks.outputs import MAP_CLASS, POLYGON_ROW, is_reserved
+from weald.tasks import Target
+from weald.tasks.columns import MAP_CLASS, POLYGON_ROW, PRESENCE, is_reserved
 from weald.tasks.reading import target_in
 from weald.training.design import UserDesign, read_design
 from weald.training.fields import FieldChoice, choose_fields
 from weald.training.operands import Scope
-from weald.training.presence import PRESENCE, as_presences
+from weald.training.presences import as_presences
 from weald.variables import inputs as layer_inputs
 from weald.variables.derived.derivation import Derivation
 from weald.variables.extraction import check_layers
@@ -32,7 +32,7 @@ from weald.variables.measuring import require_locations
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The options in here spell each column as the table does."""
+    """What the user gave a run, opened and checked. Options spell columns as the table does."""
 
     source: Any
     features: Features
@@ -44,14 +44,16 @@ class Inputs:
     choice: FieldChoice
     whole_layers: list[Layer]
     layers: list[Layer]
-    """With only the bands that are variables, or that expressions use."""
+    """The layers with only the bands that are variables, or that expressions use."""
     design: UserDesign
     formulas: Formulas
     derivation: Derivation
     operands: dict[str, Column]
     """The columns that expressions use."""
-    notes: tuple[str, ...] = ()
-    """On rows that were dropped or added before any was measured."""
+    notes: Mapping[str, bool] = field(default_factory=dict)
+    """Notes on rows that were added or, if marked, dropped before any was measured."""
+    doubts: tuple[str, ...] = ()
+    """What measuring the layers gave reason to doubt."""
 
 
 def open_inputs(
@@ -60,6 +62,7 @@ def open_inputs(
     reading: InputOptions,
     options: VariableOptions,
     validation: ValidationOptions,
+    forest: Mapping[str, Any],
 ) -> Inputs:
     """Read the data, open the layers, and settle the task and the variables."""
     parsed = parse_all(options.derive, options.valid)
@@ -69,21 +72,21 @@ def open_inputs(
     )
     with progress.step("Reading"):
         features = read_features(source, **layer_inputs.reading_options(reading, source))
-    table = features.frame
-    if table.empty:
+    if features.frame.empty:
         raise WealdError(f"{features.origin.source} has no rows to train on.")
+    task = options.task
     if options.presence:
-        features, target_name = as_presences(features, source), PRESENCE
-        table, options = features.frame, replace(options, task="classification")
+        features, target_name, task = as_presences(features, source), PRESENCE, "presence"
+    table = features.frame
     target_name = features.spelling(target_name)
     options = _with_coded_fields(features, options)
     is_codes = target_name in (*_column_spellings(features, options.categorical), MAP_CLASS)
-    task = options.task or ("classification" if is_codes else None)
+    task = task or ("classification" if is_codes else None)
     target = target_in(table[target_name], task, features.origin)
     formulas, operands = Scope(features, whole, target_name, target, options).formulas(parsed)
     options, excluded = _spelled_as_in(features, options, whole, formulas)
-    validation = _validation_as_in(features, validation, target_name)
-    design = read_design(features, validation, reading)
+    validation = _validation_as_in(features, validation, target_name, target)
+    design = read_design(features, target, options.weight, validation, reading)
     program = formulas.program
     derived = [name for name in program.variables if name not in excluded]
     bands = [name for layer in whole for name in layer.variables if name not in excluded]
@@ -91,8 +94,8 @@ def open_inputs(
     layers = [part for layer in whole for part in layer_inputs.narrowed(layer, needed)]
     if layers:
         check_layers(layers, require_locations(table, source), source)
-    if not options.presence:
-        _refuse_one_class(target, target_name, features)
+    settings = target.task.settings(forest)
+    target.task.check_column(target.values, settings, repr(target_name), features.origin)
     feeding = {*bands, *inputs_of(program.steps, map(program.variables.__getitem__, derived))}
     variables = [name for layer in layers for name in layer.variables if name in feeding]
     choice = choose_fields(features, target_name, target, options, validation, variables, derived)
@@ -123,7 +126,7 @@ def open_inputs(
 
 
 def _with_coded_fields(features: Features, options: VariableOptions) -> VariableOptions:
-    """A coded domain's numbers are categories, unless the user says otherwise."""
+    """The options with a coded domain's numbers as categories, unless the user says otherwise."""
     numeric = _column_spellings(features, options.numeric)
     coded = [name for name in features.coded if name not in numeric]
     return replace(options, categorical=(*options.categorical, *coded))
@@ -134,7 +137,7 @@ def _column_spellings(features: Features, names: Collection[str]) -> list[str]:
 
 
 def _validation_as_in(
-    features: Features, options: ValidationOptions, target_name: str
+    features: Features, options: ValidationOptions, target_name: str, target: Target
 ) -> ValidationOptions:
     # Cells that are fed back still belong to their polygons, and would leak if split up.
     group = options.group or (POLYGON_ROW if POLYGON_ROW in features.frame.columns else None)
@@ -143,16 +146,12 @@ def _validation_as_in(
     for key in ("folds", "time"):
         if names.get(key) == target_name:
             raise WealdError(f"{target_name!r} is the target, so it cannot be --{key} as well.")
-    return replace(options, **names)
-
-
-def _refuse_one_class(target: Target, name: str, features: Features) -> None:
-    if target.classes and len(target.classes[0]) == 1:
+    if names.get("group") == target_name and target.rows(target.known).strata is not None:
         raise WealdError(
-            f"The target {name!r} in {features.origin.source} has only one class, so there is "
-            "nothing to tell it from. Add rows of other classes. If the rows are places where "
-            "something was found, give --presence in place of a target."
+            f"{target_name!r} is the target, so it cannot be --group as well: no class could be "
+            "both learnt and tested. Give the column that names each row's plot, site or polygon."
         )
+    return replace(options, **names)
 
 
 def _open_layers(
@@ -184,7 +183,7 @@ def _open_layers(
 def _open_layer(
     recipe: Recipe, reading: InputOptions, options: VariableOptions, data: Any
 ) -> Layer:
-    """A raster's numbers are codes where it declares so, unless the user says otherwise."""
+    """Open a layer. Its numbers are codes where it declares so, unless the user says otherwise."""
     is_numeric = recipe.name in options.numeric
     recipe = replace(
         recipe,

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from weald.data.crs import full_turn, parse_crs, to_wkt
 from weald.data.features import Features
@@ -17,8 +19,8 @@ from weald.options.table import VariableOptions
 from weald.schema.columns import Column, Kind
 from weald.schema.inference import holds_objects, infer_column
 from weald.schema.numbers import as_numbers, holds_dates, refuse_infinity
-from weald.schema.target import Target
-from weald.tasks.outputs import is_reserved, written_by_weald
+from weald.tasks import Target
+from weald.tasks.columns import is_reserved, written_by_weald
 from weald.training.fields import target_copy
 from weald.variables.derived.derivation import Derivation
 from weald.variables.layers import Layer
@@ -26,7 +28,7 @@ from weald.variables.layers import Layer
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    """A name is a layer's, or one of its bands', and only otherwise a column's."""
+    """Resolves names. One is a layer's, or one of its bands', and only otherwise a column's."""
 
     features: Features
     layers: Sequence[Layer]
@@ -106,7 +108,7 @@ class Scope:
         return [name for name in self.options.fields if name not in self.options.derive]
 
     def _check_names(self, names: Sequence[str], of_layers: Mapping[str, object]) -> None:
-        """Names are compared without letter case, as GeoPackages and shapefiles compare them."""
+        """Refuse a name that is taken in any letter case, which GeoPackages do not tell apart."""
         taken = dict.fromkeys(map(str.casefold, of_layers), "a layer")
         taken |= {self.target_name.casefold(): "the target", "nan": "the missing value"}
         if is_located(self.features.frame):
@@ -124,14 +126,14 @@ class Scope:
 
 
 def derived_doubts(
-    derivation: Derivation, layers: Sequence[Layer], columns: Mapping[str, Column], target: Target
+    derivation: Derivation, layers: Sequence[Layer], columns: Mapping[str, Any], target: Target
 ) -> list[str]:
     """What the expressions may have got wrong, though nothing proves it."""
     doubts = [
         f"The derived variable {name!r} is {copy}. Unless all that feeds it is known wherever the "
         "model is to predict, the scores mean nothing. Leave it out."
         for name in derivation.variables
-        if (copy := target_copy(columns[name].values, target))
+        if (copy := target_copy(pd.Series(columns[name]), target))
     ]
     steps = derivation.steps
     heights = {steps[steps[each].operands[0]].value for each in derivation.leaves_of(TERRAIN[:1])}
@@ -145,7 +147,7 @@ def derived_doubts(
 
 
 def _is_in_feet(crs: str | None) -> bool:
-    """By its last axis, which is the height if it has one."""
+    """Whether the last axis of the CRS, which is the height if it has one, is in feet."""
     return crs is not None and "foot" in parse_crs(crs).axis_info[-1].unit_name.lower()
 
 

@@ -1,5 +1,6 @@
 """Training polygons as a row for each of their cells."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from weald.errors import WealdError, listed
 from weald.mapping.grid_choice import choose_grid
+from weald.schema.columns import Column
 from weald.schema.labels import category_label
 from weald.sources import source_name
 from weald.training.inputs import Inputs
@@ -18,17 +20,30 @@ _MOST_NAMED = 10
 
 
 class Cells(NamedTuple):
+    """The places that are trained on: the features themselves, or the cells of their polygons."""
+
     table: pd.DataFrame
-    owners: np.ndarray
-    """Each cell's row in the input."""
-    grid: Grid | None
-    doubts: list[str]
+    owners: np.ndarray | None = None  # Each cell's row among the features.
+    grid: Grid | None = None  # The cells that polygons became, if they have an extent.
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> Any:
+        """The index that gives each place its feature's value."""
+        return slice(None) if self.owners is None else self.owners
+
+    def of(self, columns: Mapping[str, Column]) -> dict[str, pd.Series]:
+        return {name: column.values.iloc[self.rows] for name, column in columns.items()}
 
 
-def wants_cells(inputs: Inputs) -> bool:
+def cells_of(inputs: Inputs) -> Cells:
+    return _as_cells(inputs) if _wants_cells(inputs) else Cells(inputs.features.frame)
+
+
+def _wants_cells(inputs: Inputs) -> bool:
     options, where = inputs.options, inputs.features.origin.source
     has_rasters = any(layer.sets_grid for layer in inputs.layers)
-    by_default = inputs.target.task == "classification" and has_rasters
+    by_default = inputs.target.task.holds_for_cells and has_rasters
     wanted = options.polygons == "cells" or (options.polygons is None and by_default)
     if wanted and has_polygons(require_locations(inputs.features.frame, inputs.source)):
         return True
@@ -49,7 +64,7 @@ def has_polygons(geometries: Any) -> bool:
     return bool((shapely.get_dimensions(geometries.to_numpy()) == 2).any())
 
 
-def as_cells(inputs: Inputs) -> Cells:
+def _as_cells(inputs: Inputs) -> Cells:
     from weald.variables.geometry.cells import cell_lattice, polygon_cells
 
     table, like, size = inputs.features.frame, inputs.options.like, inputs.options.cell_size
@@ -67,7 +82,7 @@ def as_cells(inputs: Inputs) -> Cells:
     kept, doubts = _without_overlaps(inputs, points, owners)
     points, owners = points[kept].rename(table.geometry.name), owners[kept]
     cells = table.take(owners).reset_index(drop=True)
-    return Cells(cells.set_geometry(points.array, crs=points.crs), owners, grid, doubts)
+    return Cells(cells.set_geometry(points.array, crs=points.crs), owners, grid, tuple(doubts))
 
 
 def _without_overlaps(
@@ -95,7 +110,7 @@ def _without_overlaps(
         return kept, []
     disputed = cells[is_disputed]
     polygons = np.unique(owners[disputed.index])
-    names = [category_label(label) for label in target.rows(polygons).labels.tolist()]
+    names = [category_label(label) for label in target.rows(polygons).labels]
     named = [f"{row + 1} ({name})" for row, name in zip(polygons, names, strict=True)]
     more = f" and {len(named) - _MOST_NAMED:,} more" if len(named) > _MOST_NAMED else ""
     doubt = (
@@ -106,7 +121,6 @@ def _without_overlaps(
     remaining = owners[kept & target.known[owners]]
     if not len(remaining):
         raise WealdError(doubt)
-    is_lost = ~np.isin(target.values[polygons, 0], target.values[remaining, 0])
-    if target.task == "classification" and is_lost.any():
+    if (is_lost := target.task.lost(target.values, remaining)[polygons]).any():
         doubt += f" No cell is left of {listed(dict.fromkeys(np.array(names)[is_lost].tolist()))}."
     return kept, [doubt]

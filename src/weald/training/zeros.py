@@ -38,7 +38,7 @@ def _with_zeros(layer: Layer) -> Layer:
 def _has_zero_row(
     layer: Layer, measured: Measured, table: pd.DataFrame, known: np.ndarray, threads: int
 ) -> bool:
-    """The rule is kept for any raster, since one that takes its place may be such an image."""
+    """Whether a known row is 0 in every band. Any raster is asked, as an image may replace it."""
     first = layer.variables[0]
     if not layer.drops_zeros:
         columns = (

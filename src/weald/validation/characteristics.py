@@ -6,10 +6,10 @@ import numpy as np
 
 from weald.forest.forest import Forest
 from weald.forest.statistics import attribute_statistics
-from weald.model.records import AttributeStatistics, ModelFacts, OutOfBagError
-from weald.schema.labels import category_label
+from weald.model.records import AttributeStatistics, ModelFacts
+from weald.tasks import Target
 from weald.tasks.links import Link
-from weald.tasks.scoring.metrics import r2
+from weald.tasks.scoring.records import OutOfBagError
 
 _MOST_CURVE_POINTS = 200
 
@@ -42,31 +42,25 @@ def model_facts(forest: Forest, holdout: float) -> ModelFacts:
         facts["transform"] = settings.transform
     if settings.monotone:
         facts["monotone"] = dict(settings.monotone)
-        if forest.classes is not None:
-            facts["monotone_class"] = category_label(forest.classes[settings.monotone_class])
+        facts |= forest.task.monotone_facts(settings)
     if forest.link is not Link.IDENTITY:
         facts["explained"] = forest.link.value
     return facts
 
 
 def out_of_bag_errors(
-    forest: Forest, observed: np.ndarray, classes: list[str] | None
+    forest: Forest, target: Target
 ) -> tuple[list[OutOfBagError], list[OutOfBagError]]:
     """The errors at half and all trees, and the curve of the error against the forest's size."""
     if forest.out_of_bag is None or not forest.out_of_bag.counts.any():
         return [], []
     if forest.settings.transform:  # Its curve is not in the target's units.
         return [], []
-    curve, observed = forest.out_of_bag.curve(), observed[forest.out_of_bag.counts > 0]
-    errors = []
-    for trees in sorted({max(1, len(curve) // 2), len(curve)}):
-        row = curve.iloc[trees - 1]
-        record = OutOfBagError(trees=trees, error=row["error"])
-        if classes is None:
-            record["r2"] = r2(row["error"], observed)
-        else:
-            record["classes"] = dict(zip(classes, row.iloc[3:], strict=True))
-        errors.append(record)
+    curve, observed = forest.out_of_bag.curve(), target.observed[forest.out_of_bag.counts > 0]
+    sizes = sorted({max(1, len(curve) // 2), len(curve)})
+    records = (target.task.out_of_bag_error(curve.iloc[trees - 1], observed) for trees in sizes)
+    if not (errors := [record for record in records if record]):
+        return [], []
     shown = np.unique(np.linspace(0, len(curve) - 1, _MOST_CURVE_POINTS).round().astype(int))
     points = curve.iloc[shown][["trees", "error", "tree_error"]].to_dict("records")
     return errors, cast(list[OutOfBagError], points)

@@ -5,27 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from weald.forest.dependence import mean_predictions, spread_values
-from weald.forest.forest import Forest
-from weald.model.records import Curve, Dependence
-from weald.model.squares import FEWEST_ROWS
+from weald.model.records import Dependence
+from weald.model.trained_model import TrainedModel
+from weald.tasks.scoring.curves import FEWEST_ROWS
 
 _ROWS = 300
 _MOST_CELLS = 10_000_000
 _STEPS, _TRIMMED = 20, 0.02
 _MOST_CATEGORIES = 10
-_MOST_CLASSES = 4
 
 
 def partial_dependence(
-    forest: Forest,
-    matrix: np.ndarray,
-    variables: Sequence[str],
-    classes: Sequence[str] | None,
-    threads: int,
-    positive: int | None = None,
+    model: TrainedModel, matrix: np.ndarray, variables: Sequence[str], threads: int
 ) -> list[Dependence]:
     """A record for each variable that varies, averaged over a sample of the rows of `matrix`."""
-    width = max(matrix.shape[1], len(classes or ()))
+    forest = model.forest
+    width = max(matrix.shape[1], forest.width)
     count = np.clip(_MOST_CELLS // (width * _STEPS), 1, _ROWS)
     sample = matrix[np.random.default_rng(forest.settings.seed).permutation(len(matrix))[:count]]
     records = []
@@ -40,7 +35,7 @@ def partial_dependence(
             variable=name,
             categorical=categories is not None,
             values=grid.tolist() if categories is None else [categories[int(i)] for i in grid],
-            curves=_curves(means, classes, positive),
+            curves=model.task.dependence(means, model.target),
             date=name in (forest.schema.dates or ()),
         )
         records.append(record)
@@ -67,14 +62,3 @@ def _rounded(grid: np.ndarray) -> np.ndarray:
     room = np.minimum(gaps[:-1], gaps[1:]).clip(1e-300, 1e300)
     decimals = -np.floor(np.log10(room / 2)).astype(int)
     return np.array(list(map(round, grid.tolist(), decimals.tolist())))
-
-
-def _curves(means: np.ndarray, classes: Sequence[str] | None, positive: int | None) -> list[Curve]:
-    """One curve for a number; the positive of two classes; or the classes that respond most."""
-    if classes is None:
-        return [{"class": None, "mean": means[:, 0].tolist()}]
-    if len(classes) == 2:
-        shown = [1 if positive is None else positive]
-    else:
-        shown = sorted(np.argsort(-np.ptp(means, axis=0), kind="stable")[:_MOST_CLASSES])
-    return [{"class": classes[index], "mean": means[:, index].tolist()} for index in shown]

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from weald.model.records import Design, Importance
+from weald.model.records import Importance
+from weald.tasks.scoring.records import Design
 from weald.training.design import Timeline
-from weald.training.training_set import TrainingSet
+from weald.training.study import Study
 from weald.validation.splits import Splits
 
 PERIODS = 5
@@ -15,7 +16,7 @@ _LEADING_VARIABLES = 3
 _UNDATED = -2
 
 
-def timeline_of(data: TrainingSet, importance: Sequence[Importance]) -> Timeline | None:
+def timeline_of(data: Study, importance: Sequence[Importance]) -> Timeline | None:
     """The user's times, or else a date that is among the leading variables."""
     if data.design.times is not None:
         return data.design.times

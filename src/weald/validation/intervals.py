@@ -1,4 +1,4 @@
-"""Calibrates prediction intervals on the headline test, and measures what they really cover."""
+"""Calibrate prediction intervals on the headline test, and measure what they really cover."""
 
 import numpy as np
 
@@ -7,16 +7,16 @@ from weald.forest.forest import Forest
 from weald.forest.quantiles import calibrated, conformal_quantile, predict_interval
 from weald.model.records import Intervals
 from weald.options.table import COVERAGE
-from weald.validation.cross_validation import CrossValidator, OutOfFold
+from weald.validation.cross_validation import OutOfFold
 from weald.validation.runs import Run
 from weald.validation.splits import HOLD_OUT, OUT_OF_BAG, ROW_FOLDS
 
 
 def calibrate_intervals(
-    validator: CrossValidator, run: Run, tests: dict[str, OutOfFold]
+    run: Run, tests: dict[str, OutOfFold], threads: int
 ) -> tuple[Forest, Intervals]:
     """The calibrated forest, and its coverage in each of `tests`, which has the headline first."""
-    forest, basis = run.forest, next(iter(tests.values()), None)
+    forest, data, basis = run.forest, run.fitted.data, next(iter(tests.values()), None)
     # A hold-out only judges the calibration, and folds of single rows add nothing to the bags.
     if basis and basis.splits.method in (HOLD_OUT, OUT_OF_BAG):
         basis = None
@@ -36,14 +36,11 @@ def calibrate_intervals(
     )
     for test, tested in tests.items():
         if tested.splits.method == HOLD_OUT:
-            matrix, observed = (
-                run.validator.data.matrix[tested.rows],
-                validator.observed[tested.rows],
-            )
-            low, high = predict_interval(forest, matrix, COVERAGE, threads=validator.threads).T
+            matrix, observed = data.matrix[tested.rows], data.target.observed[tested.rows]
+            low, high = predict_interval(forest, matrix, COVERAGE, threads).T
             found["coverage"][test] = np.mean((low <= observed) & (observed <= high))
             found["width"] = np.mean(high - low)
-        elif inside := _inside_by_fold(validator.observed, tested, basis):
+        elif inside := _inside_by_fold(data.target.observed, tested, basis):
             if not found["coverage"]:
                 found["by_fold"] = [fold.mean() for fold in inside]
             found["coverage"][test] = np.concatenate(inside).mean()

@@ -5,67 +5,51 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weald.tasks import outputs
-from weald.validation.cross_validation import CrossValidator, OutOfFold
+from weald.tasks import columns as names
+from weald.tasks.outputs import PREDICTED, with_blanks
+from weald.training.study import Study
+from weald.validation.cross_validation import OutOfFold
 from weald.validation.runs import Run
 
 
 def row_results(
-    validator: CrossValidator, run: Run, headline: OutOfFold | None, fitted: np.ndarray
+    run: Run, headline: OutOfFold | None, fitted: np.ndarray, bags_are_a_test: bool
 ) -> pd.DataFrame:
-    """`fitted` holds the saved model's predictions. A test is blank in rows that it left out."""
-    labels, unseen = validator.labels, run.forest.out_of_bag
-    counts, confidence = np.zeros(len(fitted), dtype=np.int32), np.full(len(fitted), np.nan)
-    if unseen is not None:
-        counts[run.trained] = unseen.counts
-    if (oob := run.oob) and oob.probabilities is not None:
-        confidence[oob.rows] = oob.probabilities[np.arange(len(oob.rows)), oob.predicted]
+    """The columns of results, beside the saved model's `fitted` predictions. Untested is blank."""
+    data, size = run.fitted.data, len(fitted)
     columns = {
-        outputs.PREDICTED: fitted if labels is None else labels[fitted],
-        outputs.TRAINED: run.trained.astype(np.int32),
-        outputs.OOB_PREDICTED: _predictions(validator, run.oob),
-        outputs.OOB_COUNT: counts,
-        **({} if labels is None else {outputs.OOB_CONFIDENCE: confidence}),
-        **_probabilities(validator, run.oob, outputs.OOB_PROB),
-        outputs.TEST_FOLD: _folds(headline, len(fitted)),
-        outputs.TEST_PREDICTED: _predictions(validator, headline),
-        **_probabilities(validator, headline, outputs.TEST_PROB),
+        PREDICTED: data.task.as_given(fitted),
+        names.TRAINED: run.trained.astype(np.int32),
     }
-    if run.forest.settings.is_boosted or validator.chooser:  # It has no bags that are a test.
-        columns = {name: each for name, each in columns.items() if not name.startswith("OOB_")}
-    return pd.DataFrame(columns)
-
-
-def _named(names: Any, rows: Any, places: Any, size: int) -> Any:
-    """Each of `rows` gets the name at its place. A pandas array keeps its type beside blanks."""
-    taken = np.full(size, -1)
-    taken[rows] = places
-    return pd.array(names).take(taken, allow_fill=True)
+    if bags_are_a_test:
+        counts, oob = np.zeros(size, dtype=np.int32), run.oob
+        counts[run.trained] = run.forest.out_of_bag.counts if run.forest.out_of_bag else 0
+        columns |= {names.OOB_PREDICTED: _predictions(data, oob), names.OOB_COUNT: counts}
+        if shares := _probabilities(data, oob, names.OOB_PROB):
+            confidence = columns[names.OOB_CONFIDENCE] = np.full(size, np.nan)
+            if oob and oob.probabilities is not None:
+                confidence[oob.rows] = oob.probabilities[np.arange(len(oob.rows)), oob.predicted]
+        columns |= shares
+    columns[names.TEST_FOLD] = _folds(headline, size)
+    columns[names.TEST_PREDICTED] = _predictions(data, headline)
+    return pd.DataFrame(columns | _probabilities(data, headline, names.TEST_PROB))
 
 
 def _folds(tested: OutOfFold | None, size: int) -> Any:
     if tested is None:
-        return _named([1], [], [], size)
+        return with_blanks([1], [], [], size)
     labels = tested.splits.labels
-    names = np.arange(1, tested.folds.max() + 2) if labels is None else labels
-    return _named(names, tested.rows, tested.folds, size)
+    labels = np.arange(1, tested.folds.max() + 2) if labels is None else labels
+    return with_blanks(labels, tested.folds, tested.rows, size)
 
 
-def _predictions(validator: CrossValidator, tested: OutOfFold | None) -> Any:
+def _predictions(data: Study, tested: OutOfFold | None) -> Any:
     rows = tested.rows if tested else np.empty(0, dtype=np.intp)
-    predicted = tested.predicted if tested else rows
-    if validator.labels is not None:
-        return _named(validator.labels, rows, predicted, len(validator.data))
-    values = np.full(len(validator.data), np.nan)
-    values[rows] = predicted
-    return values
+    return data.task.labelled(tested.predicted if tested else rows, rows, len(data))
 
 
-def _probabilities(
-    validator: CrossValidator, tested: OutOfFold | None, prefix: str
-) -> dict[str, np.ndarray]:
-    classes = validator.classes or []
-    shares = np.full((len(classes), len(validator.data)), np.nan)
+def _probabilities(data: Study, tested: OutOfFold | None, prefix: str) -> dict[str, np.ndarray]:
+    shares = np.full((len(data.task.names), len(data)), np.nan)
     if tested and tested.probabilities is not None:
         shares[:, tested.rows] = tested.probabilities.T
-    return {prefix + name: column for name, column in zip(classes, shares, strict=True)}
+    return {prefix + name: column for name, column in zip(data.task.names, shares, strict=True)}

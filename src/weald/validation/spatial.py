@@ -1,15 +1,23 @@
 """The tests in space: folds that match the area to be predicted, and whole regions left out."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from weald import progress
-from weald.model.records import Autocorrelation, Design
+from weald.model.records import Autocorrelation
 from weald.model.squares import Squares, by_square
-from weald.training.training_set import TrainingSet
-from weald.validation.cross_validation import CrossValidator, OutOfFold
-from weald.validation.splits import Splits, deal_folds, sparing_lone_units
+from weald.tasks.scoring.records import Design
+from weald.training.dealing import deal_folds, sparing_lone_units
+from weald.training.study import Study
+from weald.validation.cross_validation import OutOfFold
+from weald.validation.splits import Splits
+
+if TYPE_CHECKING:
+    from weald.training.space.ground import Ground
 
 REGIONS = 5
 # Clustered rows err together over more than a cluster, so ranges rest on this many districts.
@@ -17,51 +25,84 @@ _DISTRICTS = 20
 _MOST_MEASURED_ROWS = 1_000
 
 
-def why_no_spatial_folds(data: TrainingSet) -> str | None:
-    """None where there can be some, and for data without locations."""
-    if (places := data.places) is None:
+def why_no_spatial_folds(data: Study) -> str | None:
+    """Why located data can have no spatial folds, or None if it can or is not located."""
+    return _obstacle(data.ground, data.group_noun) if data.ground else None
+
+
+def spatial_splits(data: Study, seed: int, count: int) -> Splits | None:
+    """Folds as far apart as the prediction area is from the data."""
+    splits = _of_observed_rows(data, partial(_matching_folds, count), seed)
+    if splits and data.ground:
+        sampled = "background" if data.drawn.any() else "hull"
+        found = sampled if data.ground.area is None else "rasters"
+        splits.evidence["area"] = found if data.design.area is None else "given"
+    return splits
+
+
+def region_splits(data: Study, seed: int) -> Splits | None:
+    """Compact regions. Groups stay whole, unless they are spread over all of them."""
+    return _of_observed_rows(data, _regions, seed)
+
+
+def _of_observed_rows(data: Study, split: Callable[..., Splits | None], seed: int) -> Splits | None:
+    """Split the rows that were observed. Those that were drawn join the nearest, or else any.
+
+    Drawn rows lie everywhere, so with them any folds would seem to match the area.
+    """
+    if (ground := data.ground) is None or not (drawn := data.drawn).any():
+        return split(ground, data.target.strata, seed) if ground else None
+    from weald.training.space.places import search_tree
+
+    area = ground.locations[drawn] if ground.area is None else ground.area
+    observed = replace(ground, locations=ground.locations[~drawn], area=area)
+    if (splits := split(observed, None, seed)) is None:
         return None
+    positions = np.nan_to_num(ground.places.positions)
+    nearest = search_tree(positions[~drawn]).query(positions)[1]
+    folds, blocks = splits.folds[nearest], tuple(each[nearest] for each in splits.blocks)
+    if splits.is_thinner:
+        dealt = np.random.default_rng(seed).permutation(len(folds)) % (folds.max() + 1)
+        folds, blocks = np.where(drawn, dealt, folds), ()
+    return replace(splits, folds=folds, blocks=blocks)
+
+
+def _obstacle(ground: "Ground", group_noun: str = "groups") -> str | None:
+    places = ground.places
     if places.count < 2:
         return "the data has fewer than two places"
     if places.are_scattered:
         return (
-            f"the {data.group_noun} are spread over the whole area or share their places, so "
-            f"folds of whole {data.group_noun} would not be spatial"
+            f"the {group_noun} are spread over the whole area or share their places, so "
+            f"folds of whole {group_noun} would not be spatial"
         )
     return None
 
 
-def spatial_splits(validator: CrossValidator, seed: int, count: int) -> Splits | None:
-    """Folds as far apart as the prediction area is from the data."""
-    data = validator.data
-    if data.locations is None or (places := data.places) is None or why_no_spatial_folds(data):
+def _matching_folds(
+    count: int, ground: "Ground", strata: np.ndarray | None, seed: int
+) -> Splits | None:
+    if _obstacle(ground):
         return None
     from weald.training.space.folds import spatial_folds
 
+    places = ground.places
     with progress.step("Choosing spatial folds"):
-        chosen = spatial_folds(
-            data.locations,
-            crs=data.crs,
-            area=data.area,
-            groups=data.groups,
-            count=min(count, places.unit_count),
-            seed=seed,
-            threads=validator.threads,
-        )
+        chosen = spatial_folds(**ground.arguments, count=min(count, places.unit_count), seed=seed)
     rng, at_random = np.random.default_rng(seed), chosen.clusters is None
     if at_random:  # Any random folds will do, so take stratified ones, which may be already tested.
-        folds, blocks = deal_folds(places.units, validator.strata, count, rng), places.units
+        folds, blocks = deal_folds(places.units, strata, count, rng), places.units
     else:
-        folds = sparing_lone_units(chosen.folds, places.units, validator.strata)
+        folds = sparing_lone_units(chosen.folds, places.units, strata)
         blocks = places.regions(_DISTRICTS, rng)
-    area = "hull" if data.area is None else "rasters" if data.design.area is None else "given"
+    n_units = len(places.units) if ground.groups is None else ground.groups.max() + 1
     evidence = Design(
         distance=np.median(chosen.test_distances),
-        distance_unit=_unit(data),
+        distance_unit=_unit(ground),
         clusters=chosen.clusters,
         is_validation=False,
-        shared_places=bool(places.units.max() < data.units.max()),
-        area=area,
+        shared_places=bool(places.units.max() + 1 < n_units),
+        area="hull",
         median_distance={
             "prediction": np.median(chosen.prediction_distances),
             "spatial_folds": np.median(chosen.test_distances),
@@ -71,10 +112,9 @@ def spatial_splits(validator: CrossValidator, seed: int, count: int) -> Splits |
     return Splits("spatial folds", "kNNDM", folds, evidence, blocks=(blocks,), is_thinner=at_random)
 
 
-def region_splits(validator: CrossValidator, seed: int) -> Splits | None:
-    """Compact regions. Groups stay whole, unless they are spread over all of them."""
-    data, rng = validator.data, np.random.default_rng(seed)
-    if (places := data.places) is None or places.count < 2:
+def _regions(ground: "Ground", strata: np.ndarray | None, seed: int) -> Splits | None:
+    places, rng = ground.places, np.random.default_rng(seed)
+    if places.count < 2:
         return None
     if places.are_scattered:
         places = replace(places, units=places.numbers)
@@ -82,43 +122,41 @@ def region_splits(validator: CrossValidator, seed: int) -> Splits | None:
     if regions.max() < 1:
         return None
     probes = rng.permutation(np.flatnonzero(places.placed))[:_MOST_MEASURED_ROWS]
-    evidence = Design(distance=places.reach(regions, probes), distance_unit=_unit(data))
-    folds = sparing_lone_units(regions, places.units, validator.strata)
+    evidence = Design(distance=places.reach(regions, probes), distance_unit=_unit(ground))
+    folds = sparing_lone_units(regions, places.units, strata)
     return Splits("regions", "k-means regions", folds, evidence, blocks=(folds,))
 
 
-def residual_autocorrelation(
-    validator: CrossValidator, tested: OutOfFold | None
-) -> Autocorrelation | None:
-    """Of the residuals, or for classes of whether each row is wrong."""
-    if (places := validator.data.places) is None or tested is None or validator.data.is_presence:
+def residual_autocorrelation(data: Study, tested: OutOfFold | None) -> Autocorrelation | None:
+    """Moran's I of a test's residuals, where the task has any."""
+    if data.ground is None or tested is None:
         return None
     from weald.validation.autocorrelation import morans_i
 
+    places = data.ground.places
     tested = tested.part(places.placed[tested.rows])
-    rows, observed = tested.rows, validator.observed[tested.rows]
-    errors = observed != tested.predicted if validator.classes else observed - tested.predicted
-    return morans_i(places.positions[rows], places.numbers[rows], errors, validator.threads)
+    rows, threads = tested.rows, data.ground.threads
+    if (errors := data.task.residuals(data.target.observed[rows], tested.predicted)) is None:
+        return None
+    return morans_i(places.positions[rows], places.numbers[rows], errors, threads)
 
 
-def errors_by_square(validator: CrossValidator, tests: dict[str, OutOfFold]) -> Squares | None:
-    """Those of the first test, beside the folds and the regions that are whole areas."""
-    data, tested = validator.data, next(iter(tests.values()), None)
-    if data.locations is None or tested is None:
+def errors_by_square(data: Study, tests: dict[str, OutOfFold]) -> Squares | None:
+    """The first test's errors in squares, beside the folds and the regions that are whole areas."""
+    ground, tested = data.ground, next(iter(tests.values()), None)
+    if ground is None or tested is None or np.isnan(ground.locations[tested.rows]).all():
         return None
     from weald.training.space.hull import is_geographic, unwrapped
 
-    observed, locations = validator.observed[tested.rows], data.locations[tested.rows]
-    if np.isnan(locations).all():
-        return None
-    errors = observed != tested.predicted if validator.classes else tested.predicted - observed
+    locations = unwrapped(ground.locations[tested.rows], ground.crs)
+    errors = data.task.residuals(data.target.observed[tested.rows], tested.predicted)
     parts = {
         test: each.splits.folds[tested.rows]
         for test, each in tests.items()
         if test == "new_region" or each.splits.evidence.get("clusters")
     }
-    return by_square(unwrapped(locations, data.crs), errors, parts, is_geographic(data.crs))
+    return by_square(locations, errors, parts, is_geographic(ground.crs))
 
 
-def _unit(data: TrainingSet) -> str | None:
-    return None if data.crs is None else "m"
+def _unit(ground: "Ground") -> str | None:
+    return None if ground.crs is None else "m"

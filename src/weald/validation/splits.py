@@ -1,8 +1,4 @@
-"""Random hold-outs and folds that keep groups whole and every class in training.
-
-`folds` holds a fold number for each row. `units` numbers the groups from 0, or the rows where there
-are no groups; `strata` is each row's class index, or None for a numeric target.
-"""
+"""How a test divides the rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from weald.model.records import Design
+from weald.tasks.scoring.records import Design
 from weald.wording import quoted
 
-NEVER_TESTED = -1
 HOLD_OUT, ROW_FOLDS, OWN_FOLDS, OUT_OF_BAG = "hold-out", "k-fold", "own folds", "out-of-bag"
 
 
@@ -28,9 +23,9 @@ class Splits:
     evidence: Design = field(default_factory=Design)
     """What the test's score is to say about the choice of these folds."""
     trains_on: Callable[[np.ndarray, int], np.ndarray] = np.not_equal
-    """Compares each row's fold with the tested one: by default, all other folds are trained on."""
+    """Whether to train on a row, from its fold and the tested one. By default, if they differ."""
     blocks: tuple[np.ndarray, ...] = ()
-    """Each numbers the rows that may err together, beyond the groups. They widen the ranges."""
+    """Numberings of rows that may err together, beyond the groups. They widen the ranges."""
     is_thinner: bool = False
     """Whether a fold's training rows are just fewer than the saved model's, and no further off."""
     labels: Any = None
@@ -40,24 +35,6 @@ class Splits:
         return self.trains_on(self.folds, fold)
 
 
-def draw_holdout(
-    units: np.ndarray, strata: np.ndarray | None, share: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Put `share` of each class's units in fold 0."""
-    unit_strata = _unit_strata(units, strata)
-    sizes = np.bincount(unit_strata)
-    quotas = _quotas(sizes, share)
-    order = _shuffled_within(unit_strata, rng)
-    places = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    held = np.zeros(len(order), dtype=bool)
-    held[order] = places < np.repeat(quotas, sizes)
-    if strata is not None:
-        # A class that leads no group can still be drawn out whole.
-        for lost in np.flatnonzero(np.bincount(strata, weights=~held[units]) == 0):
-            held[units[strata == lost][:1]] = False
-    return np.where(held[units], 0, NEVER_TESTED)
-
-
 def own_splits(column: pd.Series) -> Splits:
     """The user's folds. Their blanks become `NEVER_TESTED`."""
     folds, labels = pd.factorize(column.convert_dtypes())
@@ -65,64 +42,3 @@ def own_splits(column: pd.Series) -> Splits:
     return Splits(
         name, OWN_FOLDS, folds, evidence, blocks=(folds,), is_thinner=True, labels=labels.array
     )
-
-
-def deal_folds(
-    units: np.ndarray, strata: np.ndarray | None, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """Deal each class's units round `count` folds."""
-    order = _shuffled_within(_unit_strata(units, strata), rng)
-    folds = np.empty(len(order), dtype=np.intp)
-    folds[order] = np.arange(len(order)) % count
-    return sparing_lone_units(folds[units], units, strata)
-
-
-def sparing_lone_units(
-    folds: np.ndarray, units: np.ndarray, strata: np.ndarray | None
-) -> np.ndarray:
-    """Keep in training each unit that holds the whole of a class, and mostly that class."""
-    if strata is None:
-        return folds
-    lone = _confined(units, strata)[_unit_strata(units, strata)]
-    return np.where(lone[units], NEVER_TESTED, folds)
-
-
-def unvalidated_classes(folds: np.ndarray, strata: np.ndarray) -> np.ndarray:
-    """The classes that no fold both trains on and tests."""
-    untested = np.bincount(strata, weights=folds >= 0) == 0
-    return np.flatnonzero(_confined(folds, strata) | untested)
-
-
-def _confined(parts: np.ndarray, strata: np.ndarray) -> np.ndarray:
-    """For each class, whether all its rows lie in one part."""
-    some_part = np.zeros(strata.max() + 1, dtype=parts.dtype)
-    some_part[strata] = parts
-    return np.bincount(strata, weights=parts != some_part[strata]) == 0
-
-
-def _unit_strata(units: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
-    """The commonest class of each unit."""
-    result = np.zeros(units.max() + 1, dtype=np.intp)
-    if strata is None:
-        return result
-    result[units] = strata
-    if (result[units] != strata).any():
-        classes = strata.max() + 1
-        pairs, counts = np.unique(units.astype(np.int64) * classes + strata, return_counts=True)
-        pairs = pairs[np.lexsort((counts, pairs // classes))]
-        result = pairs[np.diff(pairs // classes, append=-1) != 0] % classes
-    return result
-
-
-def _quotas(sizes: np.ndarray, share: float) -> np.ndarray:
-    """Whole numbers near `sizes * share`, by largest remainder. Each class keeps a unit."""
-    quotas = np.floor(sizes * share).astype(np.intp)
-    spare = max(1, round(sizes.sum() * share)) - quotas.sum()
-    by_remainder = np.argsort(quotas - sizes * share, kind="stable")
-    quotas[by_remainder[(quotas + 1 < sizes)[by_remainder]][:spare]] += 1
-    return quotas
-
-
-def _shuffled_within(strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    order = rng.permutation(len(strata))
-    return order[np.argsort(strata[order], kind="stable")]

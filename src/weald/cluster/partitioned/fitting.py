@@ -17,9 +17,11 @@ from weald.engine.prediction.ensemble import Ensemble
 from weald.engine.prediction.out_of_bag import out_of_bag_votes
 from weald.errors import WealdError, WealdWarning
 from weald.forest.constraints import column_constraints
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import Fit
 from weald.forest.forest import Forest
 from weald.options.table import Settings
+from weald.tasks import Target
 
 _FEWEST_ROWS = 100  # No part is smaller than this.
 _SAMPLE_ROWS = 100_000  # The out-of-bag score is taken on a sample of the rows.
@@ -64,7 +66,7 @@ def fit_partitioned(
     partitions = delayed_partitions(table, columns, compute)
     found = survey(partitions, settings, categorical, compute)
     column_constraints(settings, found.schema)  # Bad options are refused before the shuffle.
-    factors = weigh_classes(found.classes)
+    factors = weigh_classes(found.task.classes)
     possible = max(1, min(found.n_partitions, found.n_rows // _FEWEST_ROWS))
     n_parts = min(possible, settings.n_trees)
     if n_parts < possible:
@@ -80,7 +82,7 @@ def fit_partitioned(
     subforests = compute(list(map(dask.delayed(grow), parts, shares)))
     trees = reduce(Ensemble.joined, (part.trees for part in subforests))
     n_rows = max(part.n_rows for part in subforests)
-    forest = Forest(found.schema, settings, found.classes, trees, n_training_rows=n_rows)
+    forest = Forest(found.schema, settings, found.task.classes, trees, n_training_rows=n_rows)
     return forest, _out_of_bag(forest, subforests, threads) if settings.out_of_bag else None
 
 
@@ -99,9 +101,7 @@ def _grow_part(
     if class_weights is not None:
         factors = class_weights[targets[:, 0].astype(np.intp)]
         weights = factors if weights is None else factors * weights
-    classes = tuple(np.arange(len(kinds)) for kinds in found.classes)
-    y = targets.astype(np.intp) if classes else targets
-    fit = Fit(matrix, y, settings, found.schema, weights, groups, classes=classes)
+    fit = Fit(Dataset(matrix, found.schema, Target(found.task, targets), weights, groups), settings)
     trees = fit.grow(numbers.tolist(), threads=1)
     random = np.random.default_rng(fit.settings.stream_seed)
     sample = random.choice(len(matrix), min(len(matrix), n_sampled), replace=False)
@@ -115,7 +115,7 @@ def _grow_part(
 def _out_of_bag(
     forest: Forest, subforests: Sequence[_Subforest], threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A row is out of some bags in its own part, and out of all in the other parts."""
+    """The sampled rows' out-of-bag values and targets. A row is in no bag of another part."""
     values, truth, first = [], [], 0
     for part in subforests:
         own = np.packbits(part.in_bag, axis=1, bitorder="little")

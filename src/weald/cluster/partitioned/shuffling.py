@@ -20,7 +20,6 @@ from weald.cluster.partitioned.partitions import Partition
 from weald.cluster.partitioned.survey import Survey
 from weald.options.table import Settings
 from weald.schema.labels import category_label
-from weald.schema.target import read_target
 
 # Arrays with an entry for each row: "matrix", "targets" and perhaps "weights" and "groups".
 # A class among the targets is its place in the classes of the whole table.
@@ -55,10 +54,10 @@ class Shuffle:
     def _split(self, number: int, partition: Partition) -> list[Rows]:
         if not (n_rows := len(partition.y)):
             return [{}] * self.n_parts
-        schema, classes = self.survey.schema, self.survey.classes
+        schema, task = self.survey.schema, self.survey.task
         rows = {
             "matrix": schema.encode(partition.table).astype(self.survey.dtype, copy=False),
-            "targets": read_target(partition.y, n_rows, self.settings.task, classes).values,
+            "targets": task.read(partition.y, n_rows).values,
         }
         if partition.weights is not None:
             rows["weights"] = partition.weights.astype(np.float64)

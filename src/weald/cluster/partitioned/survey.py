@@ -12,18 +12,19 @@ import numpy as np
 from weald import limits
 from weald.cluster.partitioned.partitions import Compute, Partition
 from weald.errors import WealdError
-from weald.forest.fitting import check_matrix
+from weald.forest.dataset import Dataset
 from weald.options.table import Settings
 from weald.schema.categories import sorted_categories
 from weald.schema.encoding import Schema
-from weald.schema.target import number_labels, read_target, read_weights
+from weald.schema.row_checks import number_labels
+from weald.tasks import TASKS, Task
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     n_rows: int
     schema: Schema
-    classes: tuple[np.ndarray, ...]
+    task: Task
     n_outputs: int
     dtype: np.dtype  # Of the encoded matrix.
     n_partitions: int = 1  # Those that have rows.
@@ -47,10 +48,11 @@ def survey(
     declared = [_categorical_places(each.schema, but=parsed) for each in found]
     if any(places != declared[0] for places in declared):
         found = look(sorted(set().union(*declared)))
+    classes = map(_common_classes, zip(*(each.task.classes for each in found), strict=True))
     return Survey(
         n_rows=sum(each.n_rows for each in found),
         schema=_common_schema([each.schema for each in found]),
-        classes=tuple(map(_common_classes, zip(*(each.classes for each in found), strict=True))),
+        task=replace(found[0].task, classes=tuple(classes)),
         n_outputs=found[0].n_outputs,
         dtype=np.result_type(*{each.dtype for each in found}),
         n_partitions=len(found),
@@ -59,7 +61,7 @@ def survey(
 
 @contextmanager
 def _naming_partition(number: int) -> Iterator[None]:
-    """Messages count rows from the start of their partition."""
+    """Name the partition in any error, since messages count rows from its start."""
     try:
         yield
     except WealdError as error:
@@ -75,13 +77,10 @@ def _survey_one(
         schema, matrix = Schema.learn(partition.table, categorical)
         if not isinstance(matrix, np.ndarray):
             raise WealdError("The partitions of a Dask Array must be dense.")
-        check_matrix(matrix, schema)
-        target = read_target(partition.y, n_rows, settings.task)
-        if partition.weights is not None and partition.weights.any():
-            read_weights(partition.weights, n_rows)
-        if partition.groups is not None:
-            number_labels(partition.groups, "groups", n_rows)
-    return Survey(n_rows, schema, target.classes, target.values.shape[1], matrix.dtype)
+        weights = partition.weights if np.any(partition.weights) else None  # Others may have some.
+        task = TASKS[settings.task]
+        data = Dataset.read(matrix, schema, partition.y, task, weights, partition.groups)
+    return Survey(n_rows, schema, data.task, data.target.values.shape[1], matrix.dtype)
 
 
 def _categorical_places(schema: Schema, but: set[str]) -> set[int]:

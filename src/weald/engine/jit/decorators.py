@@ -103,7 +103,7 @@ class _CompileNotice(event.Listener):
 
     def on_start(self, compiling: Any) -> None:
         if isinstance(compiling.data["dispatcher"], Kernel):
-            step = self._steps[id(compiling.data)] = progress.step("Compiling (first run only)")
+            step = self._steps[id(compiling.data)] = progress.step(progress.COMPILING_ONCE)
             step.__enter__()
 
     def on_end(self, compiling: Any) -> None:

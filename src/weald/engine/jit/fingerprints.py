@@ -55,6 +55,8 @@ def ingredients(function: Any, seen: set[Any] | None = None) -> Iterator[Any]:
     yield function
     names = list(_names(function.__code__))
     values = [function.__globals__[name] for name in names if name in function.__globals__]
+    # A struct that only an annotation names still sets where its fields lie.
+    values += [getattr(hint, "__mro__", ()) for hint in function.__annotations__.values()]
     for part in _parts((*values, *_enclosed(function)), names):
         if isinstance(part, FunctionType):
             yield from ingredients(part, seen)

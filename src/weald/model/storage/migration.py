@@ -55,5 +55,8 @@ def _to_version_3(header: dict[str, Any]) -> None:
     if metadata.pop("layer_version", 2) == 1:
         defaults = {"sampling": "bilinear", "rules": _RULES[1]}
     metadata["layer_defaults"] = {"kind": "raster", "name": ""} | defaults
-    for layer in metadata["layers"] if header["kind"] == "analysis" else ():
-        layer["recipe"]["rules"] = _RULES.get(layer["recipe"].pop("version", 2))
+    if header["kind"] == "analysis":
+        is_presence = metadata.pop("presence", False)
+        metadata["task"] = "presence" if is_presence else header["settings"]["task"]
+        for layer in metadata["layers"]:
+            layer["recipe"]["rules"] = _RULES.get(layer["recipe"].pop("version", 2))

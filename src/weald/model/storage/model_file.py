@@ -30,6 +30,8 @@ from weald.model.storage.classes import labels_from_json, labels_to_json
 from weald.model.storage.tree_arrays import trees_from_arrays, trees_to_arrays
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
+from weald.tasks import TASKS
+from weald.tasks.task import Leaves
 
 _OWNER, _ERRORS = "extra/", "error_trees/"
 # What reading arbitrary bytes as a ZIP of JSON, and that as a forest, can raise.
@@ -86,7 +88,7 @@ def save_model(
 
 
 def load_model(path: str | os.PathLike[str]) -> StoredModel:
-    """Everything that a kernel relies on is checked. Nothing in the file is run."""
+    """Read a model file. Everything that a kernel relies on is checked, and nothing is run."""
     file = Path(path).expanduser()
     if not file.is_file():
         raise WealdError(f"There is no model file at {path}. Check the path.")
@@ -105,7 +107,7 @@ def load_model(path: str | os.PathLike[str]) -> StoredModel:
 
 @contextmanager
 def reporting_damage(path: object) -> Iterator[None]:
-    """For code that takes a model file's JSON at its word."""
+    """Report any error in code that takes a model file's JSON at its word as damage to it."""
     try:
         yield
     except DAMAGE as error:
@@ -123,16 +125,18 @@ def _forest(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Forest:
     classes = tuple(map(labels_from_json, header["classes"]))
     n_rows, n_outputs = int(header["n_training_rows"]), int(header["n_outputs"])
     require(0 < n_rows <= limits.MAX_ROWS and n_outputs > 0, "it has no rows or outputs")
-    require(bool(classes) == settings.is_classification, "its classes do not suit its task")
+    task = replace(TASKS[settings.task], classes=classes)
+    leaves = task.leaves(n_outputs)
+    task.checked(settings)
+    require(leaves.width and len(leaves.class_counts) == len(classes), "its task has other classes")
     _check_schema(schema)
     column_constraints(settings, schema)
     require(n_outputs == 1 >= len(classes) or not settings.is_boosted, "it has several outputs")
-    counts = () if settings.is_boosted else tuple(map(len, classes))  # Its leaves hold numbers.
+    leaves = Leaves(1) if settings.is_boosted else leaves  # Boosted leaves hold scores.
     is_wide, rounds = bool(header["is_wide"]), bool(header["rounds_to_float32"])
-    layout = Layout(
-        len(schema.names), counts[0] if len(counts) == 1 else 0, sum(counts) or n_outputs, is_wide
-    )
-    empty = Ensemble([], layout, rounds, tuple(np.flatnonzero(schema.levels).tolist()), counts)
+    layout = Layout(len(schema.names), leaves.n_classes, leaves.width, is_wide)
+    level_columns = tuple(np.flatnonzero(schema.levels).tolist())
+    empty = Ensemble([], layout, rounds, level_columns, leaves.class_counts)
     forest = Forest(schema, settings, classes, trees_from_arrays(arrays, empty), n_rows)
     if settings.is_boosted:
         require(forest.n_trees % forest.n_scores == 0, "a round of its trees is cut short")
@@ -168,7 +172,7 @@ def _out_of_bag(forest: Forest, arrays: dict[str, np.ndarray]) -> OutOfBag:
     return OutOfBag(
         take(arrays, "out_of_bag/values", np.float64, (n_rows, layout.width)),
         take(arrays, "out_of_bag/counts", np.int64, (n_rows,)),
-        take(arrays, "out_of_bag/variances", np.float64, (0 if forest.output_classes else n_rows,)),
+        take(arrays, "out_of_bag/variances", np.float64, (n_rows * forest.task.keeps_variances,)),
         take(arrays, "out_of_bag/in_bag", np.uint8, (forest.n_trees, (n_rows + 7) // 8)),
         take(arrays, "out_of_bag/history", np.float64, (forest.n_trees, layout.n_classes or 1, 4)),
         forest.output_classes,
@@ -197,9 +201,7 @@ def _responses(forest: Forest, header: dict[str, Any], arrays: dict[str, np.ndar
         is_sound = np.isfinite(ascending).all() and (ascending[:-1] <= ascending[1:]).all()
         require(is_sound, "its responses are out of order")
     require(within(weights, 0, 1e200), "a response has no weight")
-    require(
-        forest.grown.layout.width == 1 and not forest.output_classes, "it cannot have responses"
-    )
+    require(forest.task.leaves(forest.n_outputs) == Leaves(1), "it cannot have responses")
     return Responses(values, weights, group_by_leaf(grown, leaves, 1), stretches, span, error_trees)
 
 

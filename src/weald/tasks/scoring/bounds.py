@@ -4,14 +4,12 @@ Every figure here is a function of a few sums over the rows. Leaving a block out
 sums, so all blocks together cost no more than one score.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from weald.model.records import Figures
-from weald.tasks.scoring import probabilities as of_probabilities
-from weald.tasks.scoring.metrics import agreement
+from weald.tasks.scoring.records import Figures
 
 _UPPER_TAIL = 0.975
 _MOST_BLOCKS = 1_000
@@ -33,21 +31,36 @@ class Growth(NamedTuple):
     """How many such steps remain to the saved model."""
 
 
+class Blocks:
+    """Numbered blocks of rows. Its sums are over all rows but those of each block in turn."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        self._numbers = np.unique(numbers, return_inverse=True)[1] % _MOST_BLOCKS
+        self._count = self._numbers.max() + 1
+
+    def total(self, values: np.ndarray | None = None) -> np.ndarray:
+        sums = np.bincount(self._numbers, values, self._count)
+        return sums.sum() - sums
+
+    def by_class(self, classes: np.ndarray, width: int, weights: Any = None) -> np.ndarray:
+        sums = np.bincount(self._numbers * width + classes, weights, self._count * width)
+        sums = sums.reshape(-1, width)
+        return (sums.sum(axis=0) - sums).astype(float)
+
+
 def bounds(
     figures: Figures,
-    observed: np.ndarray,
-    predicted: np.ndarray,
-    probabilities: np.ndarray | None,
+    left_out: Callable[[Blocks], dict[str, np.ndarray]],
     partitions: Sequence[np.ndarray],
     growth: Growth | None = None,
     is_pooled: bool = False,
 ) -> dict[str, list[float]]:
-    """By figure, its range. Each of `partitions` numbers the rows' blocks; the widest counts."""
+    """Each figure's range. Each of `partitions` numbers the rows' blocks; the widest counts."""
     ends: dict[str, list[float]] = {}
     inflation = _POOLED_VARIANCE if is_pooled else 1.0
     for blocks in filter(np.ptp, partitions):
         with np.errstate(divide="ignore", invalid="ignore"):
-            for name, others in _left_out(observed, predicted, probabilities, blocks).items():
+            for name, others in left_out(Blocks(blocks)).items():
                 value: Any = figures.get(name)
                 if value is not None and np.count_nonzero(np.isfinite(others)) > 1:
                     ends.setdefault(name, []).extend(_range(name, value, others, inflation))
@@ -61,7 +74,7 @@ def bounds(
 
 
 def _range(name: str, value: float, others: np.ndarray, inflation: float) -> list[float]:
-    """`others` holds the figure without each block in turn."""
+    """The two ends of a figure's range. `others` holds it without each block in turn."""
     from scipy.special import stdtrit
 
     others = others[np.isfinite(others)]
@@ -107,51 +120,3 @@ def _grown(name: str, ends: list[float], growth: Growth) -> list[float]:
     errors, factor = _as_error(name, np.array(ends)), (whole / half) ** growth.doublings
     # Gains dwindle, so the worse end is trusted with only half of this one.
     return [_as_error(name, end) for end in (errors.min() * factor, errors.max() * factor**0.5)]
-
-
-def _left_out(
-    observed: np.ndarray,
-    predicted: np.ndarray,
-    probabilities: np.ndarray | None,
-    blocks: np.ndarray,
-) -> dict[str, np.ndarray]:
-    """By figure, its value without each block in turn."""
-    blocks = np.unique(blocks, return_inverse=True)[1] % _MOST_BLOCKS
-    count = blocks.max() + 1
-
-    def total(values: np.ndarray | None = None) -> np.ndarray:
-        sums = np.bincount(blocks, values, count)
-        return sums.sum() - sums
-
-    rows = total()
-    if probabilities is None:
-        errors, centred = predicted - observed, observed - observed.mean()
-        squares = total(errors**2)
-        return {
-            "r2": 1 - squares / (total(centred**2) - total(centred) ** 2 / rows),
-            "rmse": np.sqrt(squares / rows),
-            "mae": total(np.abs(errors)) / rows,
-            "bias": total(errors) / rows,
-        }
-    width = probabilities.shape[1]
-
-    def by_class(classes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        sums = np.bincount(blocks * width + classes, weights, count * width).reshape(count, width)
-        return (sums.sum(axis=0) - sums).astype(float)
-
-    def areas() -> Iterator[np.ndarray]:
-        """An AUC is the mean rank of the members, and also of the others (DeLong)."""
-        for index in of_probabilities.ranked_classes(observed, width):
-            member = observed == index
-            ranks = of_probabilities.Ranking.of(member, probabilities[:, index])
-            members = total(member)
-            area = total(ranks.others_below[ranks.levels] * member) / members
-            area += total(ranks.members_above[ranks.levels] * ~member) / (rows - members)
-            yield np.where(np.isfinite(area), area - ranks.auc, ranks.auc)
-
-    hits = by_class(observed, observed == predicted)
-    found = agreement(by_class(observed), by_class(predicted), hits)
-    if by_ranked_class := list(areas()):
-        found["auc"] = np.mean(by_ranked_class, axis=0)
-    losses = of_probabilities.losses(observed, probabilities)
-    return found | {name: total(loss) / rows for name, loss in losses.items()}

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from weald.model.records import CalibrationBin, RocCurve
-from weald.model.squares import FEWEST_ROWS
 from weald.tasks.scoring.bounds import wilson
 from weald.tasks.scoring.probabilities import Ranking
+from weald.tasks.scoring.records import CalibrationBin, RocCurve
+
+FEWEST_ROWS = 5
+"""The fewest rows behind anything that a report draws, so that it shows no single one."""
 
 _MOST_CURVES = 5
 _MOST_POINTS = 60
@@ -19,7 +21,7 @@ _NORMAL_SCORE = 1.96
 def roc_curves(
     observed: np.ndarray, probabilities: np.ndarray, classes: list[str], positive: int | None
 ) -> list[RocCurve]:
-    """That of the positive class, or else of the few that are hardest to tell from the rest."""
+    """The ROC curve of the positive class, or else of the few that are hardest to tell apart."""
     present, curves = np.unique(observed).tolist(), []
     if len(present) < 2:
         return []
@@ -52,7 +54,7 @@ def calibration_of_numbers(observed: np.ndarray, predicted: np.ndarray) -> list[
 def calibration_of_classes(
     observed: np.ndarray, probabilities: np.ndarray, positive: int | None
 ) -> list[CalibrationBin]:
-    """Of the positive class's probability, or else of the likeliest class's."""
+    """Bins of the positive class's probability, or else of the likeliest class's."""
     chosen = probabilities.argmax(axis=1) if positive is None else positive
     given, came_true = probabilities[np.arange(len(observed)), chosen], observed == chosen
     least = int(np.clip(len(observed) // 10, FEWEST_ROWS, _STEADY_ROWS))

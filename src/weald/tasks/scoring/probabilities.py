@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weald.model.records import Figures
+from weald.tasks.scoring.bounds import Blocks
+from weald.tasks.scoring.records import Figures
 
 # As in scikit-learn, this is the least probability that log loss takes at its word.
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
+# Batches are ranked by their probability to five decimals, which bounds the memory.
+_LEVELS = 100_000
 
 
 class Ranking(NamedTuple):
@@ -47,7 +50,7 @@ class Ranking(NamedTuple):
         return float(np.average(precision, weights=members))
 
 
-def ranked_classes(observed: np.ndarray, count: int) -> list[int]:
+def _ranked_classes(observed: np.ndarray, count: int) -> list[int]:
     """The classes whose AUC against the rest is averaged: of two, either one tells all."""
     present = np.unique(observed).tolist()
     if len(present) < 2:
@@ -70,7 +73,7 @@ def score(observed: np.ndarray, probabilities: np.ndarray, positive: int | None)
     def ranking(index: int) -> Ranking:
         return Ranking.of(observed == index, probabilities[:, index])
 
-    areas = [ranking(index).auc for index in ranked_classes(observed, probabilities.shape[1])]
+    areas = [ranking(index).auc for index in _ranked_classes(observed, probabilities.shape[1])]
     by_row = losses(observed, probabilities)
     figures: Figures = {
         "auc": sum(areas) / len(areas) if areas else None,
@@ -80,3 +83,30 @@ def score(observed: np.ndarray, probabilities: np.ndarray, positive: int | None)
     if positive is not None:
         figures["average_precision"] = ranking(positive).average_precision if areas else None
     return figures
+
+
+def auc_left_out(
+    observed: np.ndarray, probabilities: np.ndarray, blocks: Blocks
+) -> dict[str, np.ndarray]:
+    """The AUC without each block. It is the mean rank of members, and also of others (DeLong)."""
+    areas, rows = [], blocks.total()
+    for index in _ranked_classes(observed, probabilities.shape[1]):
+        member = observed == index
+        ranks, members = Ranking.of(member, probabilities[:, index]), blocks.total(member)
+        area = blocks.total(ranks.others_below[ranks.levels] * member) / members
+        area += blocks.total(ranks.members_above[ranks.levels] * ~member) / (rows - members)
+        areas.append(np.where(np.isfinite(area), area - ranks.auc, ranks.auc))
+    return {"auc": np.mean(areas, axis=0)} if areas else {}
+
+
+def counted_levels(is_member: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    """The other rows and the members, each counted at fixed levels so that batches add up."""
+    places = 2 * np.rint(probability * _LEVELS).astype(np.intp) + is_member
+    return np.bincount(places, minlength=2 * _LEVELS + 2).reshape(-1, 2).T
+
+
+def score_of_levels(levels: np.ndarray | None) -> Figures:
+    if levels is None or not levels.any(axis=1).all():
+        return {}
+    ranking = Ranking(np.empty(0), *levels[::-1])
+    return {"auc": ranking.auc, "average_precision": ranking.average_precision}

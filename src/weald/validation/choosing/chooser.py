@@ -8,53 +8,67 @@ import numpy as np
 
 from weald import progress
 from weald.forest.constraints import column_constraints
+from weald.forest.dataset import Dataset
 from weald.model.records import SelectionStep, TuningCandidate
 from weald.options.table import FOLDS, Choosing, Settings, ValidationOptions
-from weald.schema.target import read_target
+from weald.training.dealing import deal_folds
+from weald.training.fitting import Choice, Trainer
 from weald.validation.choosing.contest import Contest
 from weald.validation.choosing.kinds import against_forest, try_boosting
-from weald.validation.choosing.rows import Fold, Rows
+from weald.validation.choosing.losses import (
+    Fold,
+    can_teach,
+    sample_rows,
+)
 from weald.validation.choosing.selection import Step, select
 from weald.validation.choosing.tuning import TUNED, Candidate, chosen, race
-from weald.validation.cross_validation import Choice, CrossValidator
 from weald.validation.forward import forward_splits
 from weald.validation.spatial import spatial_splits
-from weald.validation.splits import Splits, deal_folds, own_splits
+from weald.validation.splits import Splits, own_splits
 
 _FEWEST_BLOCKS = 8
 _OF_THE_RUN = ("seed", "quantiles", "out_of_bag", "monotone_class")
 
 
+def with_choices(
+    trainer: Trainer,
+    settings: Settings,
+    given: Mapping[str, Any],
+    wanted: Choosing,
+    options: ValidationOptions,
+) -> Trainer:
+    """A trainer whose fits choose what is `wanted`. No choice changes the `given` settings."""
+    if not (wanted.tune or wanted.select or given.get("model") == "best"):
+        return trainer
+    return replace(trainer, choose=Chooser(trainer, settings, given, wanted, options.fold_count))
+
+
 class Chooser:
-    """Judges by the kind of folds that the headline test has, within the rows that it is given."""
+    """Makes a fit's choice within its rows, by the kind of folds that the headline test has."""
 
     def __init__(
         self,
-        validator: CrossValidator,
+        trainer: Trainer,
         settings: Settings,
         given: Mapping[str, Any],
         wanted: Choosing,
-        options: ValidationOptions,
+        n_folds: int,
     ) -> None:
-        data = self._data = validator.data
-        self._given, self._wanted, self._threads = given, wanted, validator.threads
+        data = trainer.data
+        self._given, self._wanted, self._threads = given, wanted, trainer.threads
         self._fixed = {name for name, value in given.items() if value is not False}
         self._splits = None
         if data.design.folds is not None:
             self._splits = own_splits(data.design.folds)
         elif data.design.times is None:
-            self._splits = spatial_splits(validator, settings.seed, options.fold_count)
+            self._splits = spatial_splits(data, settings.seed, n_folds)
         neighbours = data.units
         if self._splits and len(np.unique(self._splits.blocks[0])) >= _FEWEST_BLOCKS:
             neighbours = self._splits.blocks[0]
         evidence = self._splits.evidence if self._splits else {}
         if evidence.get("clusters", 0) is None and not evidence["shared_places"]:
             self._splits = None  # These spatial folds are random ones, so bags can serve.
-        target, groups = read_target(data.y, len(data), settings.task), data.groups
-        groups = None if groups is None else data.units
-        self._rows = Rows(
-            data.matrix, data.y, target, data.schema, data.weights, groups, neighbours
-        )
+        self._data = replace(data, neighbours=neighbours)
         root, directions = column_constraints(settings, data.schema)
         self._root = None if root < 0 else data.schema.names[root]  # Its place may change.
         directions = np.where(np.arange(len(directions)) == root, 1, directions)
@@ -62,8 +76,8 @@ class Chooser:
 
     def __call__(self, training: np.ndarray, settings: Settings) -> Choice:
         settings = replace(settings, root_feature=self._root)
-        sample = self._rows.sample(training, settings.seed)
-        rows, threads = self._rows.part(sample), self._threads
+        sample = sample_rows(self._data, training, settings.seed)
+        rows, threads = self._data.rows(sample), self._threads
         own_folds, own_name = self._own_folds(rows, sample)
         folds, name = (own_folds, own_name) if own_folds else self._random_folds(rows, settings)
         if not folds:
@@ -100,7 +114,7 @@ class Chooser:
                     records += _records(found, "model", name, rows)
             settings = chosen(found) if chosen(found).is_boosted else settings
             # A sample would stop too soon, and periods or a user's folds may part twins.
-            design, n_counted = self._data.design, np.count_nonzero(training & self._rows.counted)
+            design, n_counted = self._data.design, np.count_nonzero(training & self._data.counted)
             if len(rows) == n_counted and design.times is None and design.folds is None:
                 choice = choice._replace(stopping=boosting.stopping)
         return choice._replace(settings=settings, tuning=records or None)
@@ -108,10 +122,10 @@ class Chooser:
     def _of_kind(self, model: str, settings: Settings) -> Settings:
         if settings.model == model:
             return settings
-        other = Settings.for_task(settings.task, {**self._given, "model": model})
+        other = self._data.task.settings({**self._given, "model": model})
         return replace(other, **{name: getattr(settings, name) for name in _OF_THE_RUN})
 
-    def _own_folds(self, rows: Rows, sample: np.ndarray) -> tuple[list[Fold], str]:
+    def _own_folds(self, rows: Dataset, sample: np.ndarray) -> tuple[list[Fold], str]:
         """Periods, the user's folds or spatial ones; none if these rows do not span two."""
         if times := self._data.design.times:
             splits = forward_splits(times._replace(values=times.values[sample]))
@@ -121,25 +135,22 @@ class Chooser:
             splits = replace(splits, folds=np.where(numbers < 0, numbers, merged))
         return (_usable_folds(rows, splits), splits.name) if splits else ([], "")
 
-    def _random_folds(self, rows: Rows, settings: Settings) -> tuple[list[Fold], str]:
-        units = np.arange(len(rows))
-        if rows.groups is not None:
-            units = np.unique(rows.groups, return_inverse=True)[1]
+    def _random_folds(self, rows: Dataset, settings: Settings) -> tuple[list[Fold], str]:
         rng = np.random.default_rng(settings.seed)
-        splits = Splits(
-            "random folds", "", deal_folds(units, rows.target.single_classes, FOLDS, rng)
-        )
+        splits = Splits("random folds", "", deal_folds(rows.units, rows.target.strata, FOLDS, rng))
         return _usable_folds(rows, splits), splits.name
 
 
-def _usable_folds(rows: Rows, splits: Splits) -> list[Fold]:
-    """The last comes first, since a forward test's has the most rows to learn from."""
+def _usable_folds(rows: Dataset, splits: Splits) -> list[Fold]:
+    """The folds that can teach. The last comes first, as in a forward test it has most rows."""
     numbers = np.unique(splits.folds[splits.folds >= 0])[::-1]
     folds = [Fold(splits.training_rows(number), splits.folds == number) for number in numbers]
-    return [fold for fold in folds if rows.can_teach(fold.training)]
+    return [fold for fold in folds if can_teach(rows, fold.training)]
 
 
-def _records(found: list[Candidate], choice: str, test: str, rows: Rows) -> list[TuningCandidate]:
+def _records(
+    found: list[Candidate], choice: str, test: str, rows: Dataset
+) -> list[TuningCandidate]:
     records = []
     for each in found:
         settings = each.settings

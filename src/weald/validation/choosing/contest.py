@@ -7,10 +7,17 @@ import numpy as np
 
 from weald.engine.bags import Bags
 from weald.engine.encoding import Columns
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import Fit
 from weald.forest.forest import Forest
 from weald.options.table import Settings
-from weald.validation.choosing.rows import Fold, Loss, Rows, Scorer
+from weald.validation.choosing.losses import (
+    Fold,
+    Loss,
+    Scorer,
+    mean_loss,
+    scored_loss,
+)
 
 # A vote is the mean of some trees. These many make one unit of effort.
 _VOTES_OUT_OF_BAG, _VOTES_IN_A_FOLD = 12, 4
@@ -19,23 +26,23 @@ _SMALL_TABLE, _MORE_TREES = 3_000, 4
 
 
 class Contest:
-    """Without `folds`, each tree is judged on the rows that are out of its bag."""
+    """The rows on which candidates compete. Without `folds`, a tree is judged out of its bag."""
 
     def __init__(
         self,
-        rows: Rows,
+        data: Dataset,
         folds: Sequence[Fold],
         settings: Settings,
         threads: int,
         scorer: Scorer | None = None,
     ) -> None:
-        self.rows, self.folds, self.threads, self.scorer = rows, folds, threads, scorer
+        self.data, self.folds, self.threads, self.scorer = data, folds, threads, scorer
         self.settings = replace(settings, out_of_bag=False, quantiles=False)
-        self.truths = rows.truths(settings)
-        parts = [rows.part(fold.training) for fold in folds] or [rows]
-        self.fits = [part.fit(self.settings, threads) for part in parts]
+        self.truths = data.target.scaled(settings).truths
+        parts = [data.rows(fold.training) for fold in folds] or [data]
+        self.fits = [Fit(part, self.settings, threads) for part in parts]
         self.encodings: list[dict[bool, Columns]] = [{} for _ in parts]
-        more = _MORE_TREES if len(rows) < _SMALL_TABLE else 1
+        more = _MORE_TREES if len(data) < _SMALL_TABLE else 1
         self.votes = _VOTES_IN_A_FOLD if folds else _VOTES_OUT_OF_BAG * more
         self.trees_per_vote = more if folds else 1
 
@@ -45,8 +52,8 @@ class Entry:
 
     def __init__(self, contest: Contest, settings: Settings) -> None:
         self._contest, self.settings, self.trees = contest, settings, 0
-        size = len(contest.rows)
-        self._sums = np.zeros((size, contest.rows.width))
+        size = len(contest.data)
+        self._sums = np.zeros(contest.truths.shape)
         self._squares, self._counts = np.zeros(size), np.zeros(size)
 
     def grow(self, effort: int) -> list[Forest]:
@@ -70,19 +77,19 @@ class Entry:
             if not len(rows):
                 continue
             voters = replace(forest, grown=replace(forest.grown, trees=trees))
-            values = voters.scores(contest.rows.matrix[rows], contest.threads)
+            values = voters.scores(contest.data.matrix[rows], contest.threads)
             self._sums[rows] += values
-            self._squares[rows] += ((values - contest.truths[rows]) ** 2).sum(axis=1)
+            self._squares[rows] += contest.data.task.loss(values, contest.truths[rows])
             self._counts[rows] += 1
 
     def _loss(self) -> Loss:
-        """That of the whole forest. A few trees' scatter would flatter large leaves."""
+        """The loss of the whole forest. A few trees' scatter would flatter large leaves."""
         contest, judged = self._contest, self._counts > 1
         counts = np.maximum(self._counts, 2)
         means = self._sums / counts[:, None]
         if contest.scorer:
-            return contest.rows.scored_loss(means, judged, contest.scorer)
-        errors = ((means - contest.truths) ** 2).sum(axis=1)
+            return scored_loss(contest.data, means, judged, contest.scorer)
+        errors = contest.data.task.loss(means, contest.truths)
         scatter = (self._squares - counts * errors) / (counts - 1)
         errors -= scatter * (1 / counts - contest.trees_per_vote / self.settings.n_trees)
-        return contest.rows.mean_loss(errors, judged, self.settings)
+        return mean_loss(contest.data, errors, judged, self.settings)

@@ -8,9 +8,15 @@ import numpy as np
 
 from weald.boosting.booster import FEW_LEVELS, n_scores
 from weald.boosting.stopping import Stopping, Trial, judged, run_trials
+from weald.forest.dataset import Dataset
+from weald.forest.fitting import Fit
 from weald.options.table import Settings
 from weald.validation.choosing.contest import Contest, Entry
-from weald.validation.choosing.rows import Fold, Loss, Rows
+from weald.validation.choosing.losses import (
+    Fold,
+    Loss,
+    mean_loss,
+)
 from weald.validation.choosing.tuning import Candidate, chosen, marked
 
 _RARE_CATEGORIES, _MORE_LEAVES = {"min_category_share": 0.005}, {"max_leaf_nodes": 120}
@@ -47,7 +53,7 @@ class Boosting(NamedTuple):
 
 
 def try_boosting(
-    rows: Rows,
+    data: Dataset,
     folds: Sequence[Fold],
     boosted: Settings,
     free: Collection[str],
@@ -56,16 +62,16 @@ def try_boosting(
 ) -> Boosting:
     """Race the settings that are `free`, for a model that will be fitted on `n_rows` rows."""
     may_hurry = "learning_rate" in free and boosted.n_trees > _AMPLE_ROUNDS
-    is_costly = rows.matrix.size * n_scores(rows.target) > _COSTLY_CELLS
+    is_costly = data.matrix.size * n_scores(data.target, boosted) > _COSTLY_CELLS
     rate = (_COSTLY_TRIAL_RATE if is_costly else _TRIAL_RATE) if may_hurry else None
-    default = _Runner(rows, replace(boosted, learning_rate=rate or boosted.learning_rate), threads)
+    default = _Runner(data, replace(boosted, learning_rate=rate or boosted.learning_rate), threads)
     heat = _holding(folds, _ROWS_IN_A_HEAT)
     _run([default], heat, threads)
     variants = [
-        each for each in _VARIANTS if each.keys() <= {*free} and _may_help(each, boosted, rows)
+        each for each in _VARIANTS if each.keys() <= {*free} and _may_help(each, boosted, data)
     ]
     others = [
-        _Runner(rows, replace(default.settings, **each), threads)
+        _Runner(data, replace(default.settings, **each), threads)
         for each in variants[: int(_WORK_ON_VARIANTS / default.work)]
     ]
     _run(others, heat, threads)
@@ -79,17 +85,17 @@ def try_boosting(
     results = marked([each.against(default) for each in finalists], _CLEAR_ERRORS)
     found |= zip(finalists, results, strict=True)
     winner = next(each for each in finalists if found[each].is_chosen)
-    rate = _affordable_rate(rows, winner.stopping, boosted, n_rows) if may_hurry else None
+    rate = _affordable_rate(data, winner.stopping, boosted, n_rows) if may_hurry else None
     settings = replace(winner.settings, learning_rate=rate or boosted.learning_rate)
     found[winner] = found[winner]._replace(settings=settings)
     return Boosting([*found.values()], winner.stopping, winner.loss, final)
 
 
 def against_forest(
-    boosting: Boosting, rows: Rows, forest: Settings, threads: int
+    boosting: Boosting, data: Dataset, forest: Settings, threads: int
 ) -> list[Candidate]:
     """The forest and the chosen boosted trees. The better one is marked."""
-    rival = Entry(contest := Contest(rows, boosting.folds, forest, threads), contest.settings)
+    rival = Entry(contest := Contest(data, boosting.folds, forest, threads), contest.settings)
     rival.grow(_FOREST_EFFORT // contest.trees_per_vote + 1)
     entries = [
         (rival.settings, rival.trees, rival.loss),
@@ -101,19 +107,18 @@ def against_forest(
 class _Runner:
     """One candidate's trials so far, and what they come to."""
 
-    def __init__(self, rows: Rows, settings: Settings, threads: int) -> None:
-        self._rows, self.settings, self.fit = rows, settings, rows.fit(settings, threads)
+    def __init__(self, data: Dataset, settings: Settings, threads: int) -> None:
+        self._data, self.settings, self.fit = data, settings, Fit(data, settings, threads)
         self._trials: list[Trial] = []
 
     def add(self, trials: list[Trial], threads: int) -> None:
         self._trials += trials
-        rows, fit = self._rows, self.fit
+        data, fit = self._data, self.fit
         self.stopping, scores = judged(fit, self._trials, threads)
-        values = fit.link.predictions(scores) if fit.target.classes else scores
-        errors = ((values - rows.truths(self.settings)) ** 2).sum(axis=1)
-        self.loss = rows.mean_loss(errors, ~np.isnan(errors), self.settings)
+        errors = data.task.loss(fit.link.fitted(scores), fit.data.target.truths)
+        self.loss = mean_loss(data, errors, ~np.isnan(errors), self.settings)
         passes = sum(len(trial.losses) * trial.booster.n_rows for trial in self._trials)
-        self.work = passes * scores.shape[1] * rows.matrix.shape[1]
+        self.work = passes * scores.shape[1] * data.matrix.shape[1]
 
     def against(self, other: "_Runner") -> Candidate:
         return Candidate.of(self.settings, self.stopping.n_rounds, self.loss, other.loss)
@@ -131,15 +136,15 @@ def _holding(folds: Sequence[Fold], count: int) -> Sequence[Fold]:
     return folds[: int(np.searchsorted(sizes, count)) + 1]
 
 
-def _may_help(variant: dict[str, Any], settings: Settings, rows: Rows) -> bool:
+def _may_help(variant: dict[str, Any], settings: Settings, data: Dataset) -> bool:
     if variant is _MORE_LEAVES:
-        return len(rows) > settings.boosted_leaves * settings.min_samples_leaf
-    return variant is not _RARE_CATEGORIES or rows.schema.levels.max() > FEW_LEVELS
+        return len(data) > settings.boosted_leaves * settings.min_samples_leaf
+    return variant is not _RARE_CATEGORIES or data.schema.levels.max() > FEW_LEVELS
 
 
-def _affordable_rate(rows: Rows, stopping: Stopping, settings: Settings, n_rows: int) -> float:
-    """Smaller steps err less, and take more trees. At worst those grow in step with the rows."""
-    trees = np.clip(_WORK_ON_THE_MODEL / rows.matrix.size, *_TREES)
-    rounds = min(trees / n_scores(rows.target), _SHARE_OF_THE_ROUNDS * settings.n_trees)
+def _affordable_rate(data: Dataset, stopping: Stopping, settings: Settings, n_rows: int) -> float:
+    """The lowest learning rate whose trees can be afforded, if they grow with the rows."""
+    trees = np.clip(_WORK_ON_THE_MODEL / data.matrix.size, *_TREES)
+    rounds = min(trees / n_scores(data.target, settings), _SHARE_OF_THE_ROUNDS * settings.n_trees)
     rate = stopping.rate * stopping.n_rounds * n_rows / stopping.n_rows / rounds
     return round(float(np.clip(rate, _LOWEST_RATE, stopping.rate)), 2)

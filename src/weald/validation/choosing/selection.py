@@ -1,15 +1,20 @@
 """Drop the least useful columns step by step, and keep the fewest that do as well as any."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from weald.forest.dataset import Dataset
 from weald.importance.relevance import measure_relevance
 from weald.importance.unseen_rows import UnseenRows
 from weald.options.table import Settings
 from weald.validation.choosing.contest import Contest, Entry
-from weald.validation.choosing.rows import Fold, Loss, Rows
+from weald.validation.choosing.losses import (
+    Fold,
+    Loss,
+)
 
 _MANY_COLUMNS = 32  # Above this a step drops half of them, and below it a fifth.
 _SHUFFLED_ROWS = 1_000
@@ -28,13 +33,13 @@ class Step(NamedTuple):
 
 
 def select(
-    rows: Rows, folds: Sequence[Fold], settings: Settings, needed: Collection[str], threads: int
+    data: Dataset, folds: Sequence[Fold], settings: Settings, needed: Collection[str], threads: int
 ) -> list[Step]:
     """The steps, from all columns downward. Those that are `needed` are never dropped."""
-    columns, usefulness = list(rows.schema.columns), dict.fromkeys(rows.schema.columns, 0.0)
+    columns, usefulness = list(data.schema.columns), dict.fromkeys(data.schema.columns, 0.0)
     tried: list[tuple[list[str], Loss]] = []
     while True:
-        loss, importance = _try(Contest(rows.only(columns), folds, settings, threads))
+        loss, importance = _try(Contest(data.only(columns), folds, settings, threads))
         tried.append((columns, loss))
         least = min((each for _, each in tried), key=lambda each: each.mean)
         for name, value in zip(columns, importance, strict=True):
@@ -56,12 +61,12 @@ def _try(contest: Contest) -> tuple[Loss, np.ndarray]:
 
     Out of bag, a column that only tells where a row lies would seem to help.
     """
-    rows, entry = contest.rows, Entry(contest, contest.settings)
+    data, entry = contest.data, Entry(contest, contest.settings)
     forests = entry.grow(max(1, _FEWEST_TREES // (contest.votes * contest.trees_per_vote)))
-    importance = np.zeros(len(rows.schema.names))
+    importance = np.zeros(len(data.schema.names))
     for forest, fold in zip(forests, contest.folds, strict=True):
-        matrix, y = rows.matrix[fold.tested], rows.y[fold.tested]
-        unseen = UnseenRows.draw(forest, matrix, y, None, False, _SHUFFLED_ROWS)
-        importance += len(y) * measure_relevance(forest, unseen, contest.threads).importance
-    firsts = [span.start for span in rows.schema.columns.values()]
+        tested = replace(data.rows(fold.tested), groups=None)
+        unseen = UnseenRows.draw(forest, tested, False, _SHUFFLED_ROWS)
+        importance += len(tested) * measure_relevance(forest, unseen, contest.threads).importance
+    firsts = [span.start for span in data.schema.columns.values()]
     return entry.loss, np.add.reduceat(importance, firsts)

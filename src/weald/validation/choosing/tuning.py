@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from weald.options.table import Settings
 from weald.validation.choosing.contest import Contest, Entry
-from weald.validation.choosing.rows import Loss
+from weald.validation.choosing.losses import (
+    Loss,
+)
 
 TUNED = ("max_features", "min_samples_leaf", "random_thresholds")
 CLEAR_ERRORS = 2.0
-"""By this many standard errors a candidate must beat the default."""
+"""The standard errors by which a candidate must beat the default."""
 
 _LEAF_SIZES = (1, 2, 5, 10, 20, 50, 100)
 _DOUBLINGS = 3  # Of the variables per split, either way. A tree's cost grows with them.
@@ -85,7 +87,7 @@ class _Heats:
     """The first round. Each candidate runs once, and only while its direction pays."""
 
     def __init__(self, contest: Contest) -> None:
-        self._contest, self._width = contest, len(contest.rows.schema.names)
+        self._contest, self._width = contest, len(contest.data.schema.names)
         self.entries: dict[tuple[Any, ...], Entry] = {}
         self.default = self.run(contest.settings)
 
