@@ -22,12 +22,14 @@ from benchmarks.processes import execute, peer_command, weald_command
 from benchmarks.tables import Table, load_table, public_names
 from benchmarks.timing import geometric_mean, header, row
 from weald.boosting.booster import Booster
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import Fit
 from weald.forest.forest import Forest
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
-from weald.training.fitting import Fitter
-from weald.training.training_set import TrainingSet
+from weald.tasks import TASKS
+from weald.training.fitting import Trainer
+from weald.training.study import Study
 
 MOST_TRAINING_ROWS = 25_000
 _PREDICTED_ROWS = (1_000, 4_000, 20_000)
@@ -52,12 +54,11 @@ def _tables(names: list[str], threads: int) -> None:
         rows = np.arange(len(matrix)) < min(table.n_train, MOST_TRAINING_ROWS)
         task = "classification" if table.is_classification else "regression"
         fit = partial(
-            Fitter(TrainingSet(matrix, table.target, schema, "target"), threads).fit, rows
+            Trainer(Study.read(matrix, schema, table.target, TASKS[task]), threads).fit, rows
         )
-        forest = fit(Settings.for_task(task, {})).forest
-        seconds, (boosted, _) = cpu_time(
-            partial(fit, Settings.for_task(task, {"model": "boosted"}))
-        )
+        forest = fit(Settings.for_task(task, {})).model.forest
+        seconds, fitted = cpu_time(partial(fit, Settings.for_task(task, {"model": "boosted"})))
+        boosted = fitted.model.forest
         training, tested = (matrix[rows], table.target[rows]), table.split(matrix)[1]
         usual = loss_on_test(table, by_default(boosted, *training, threads).values(tested))
         shares.append(
@@ -83,19 +84,20 @@ def loss_on_test(table: Table, values: np.ndarray) -> float:
 
 
 def by_default(like: Forest, matrix: np.ndarray, y: np.ndarray, threads: int) -> NativeBooster:
-    kind = lightgbm.LGBMRegressor if like.classes is None else lightgbm.LGBMClassifier
+    kind = lightgbm.LGBMRegressor if like.task.labels is None else lightgbm.LGBMClassifier
     categories = np.flatnonzero(like.schema.levels).tolist()
     model = kind(n_jobs=threads, verbosity=-1).fit(matrix, y, categorical_feature=categories)
-    return NativeBooster(model.booster_, np.zeros(1), 0, 1, like.classes, threads)
+    return NativeBooster(model.booster_, np.zeros(1), 0, 1, like.task.labels, threads)
 
 
 def _same_trees(model: Forest, matrix: np.ndarray, y: np.ndarray, threads: int) -> NativeBooster:
-    booster = Booster(Fit(matrix, y, model.settings, model.schema), np.ones(len(y), bool), threads)
+    fit = Fit(Dataset.read(matrix, model.schema, y, model.task), model.settings)
+    booster = Booster(fit, np.ones(len(y), bool), threads)
     booster.add_rounds(model.n_rounds)
     native = lightgbm.Booster(model_str=booster.native.model_to_string())
     first_steps = [np.ptp(each.trees[0].values) for each in (model.grown, booster.trees())]
     scaling = booster.shrunk(first_steps[0] / first_steps[1])  # The model keeps no record of it.
-    return NativeBooster(native, *scaling, model.classes, threads)
+    return NativeBooster(native, *scaling, model.task.labels, threads)
 
 
 def _speed(model: Forest, native: NativeBooster, matrix: np.ndarray, count: int) -> float:

@@ -7,12 +7,14 @@ import pytest
 
 from tests.boosting.tables import mixed_table, target_of
 from weald.boosting.booster import Booster
+from weald.forest.dataset import Dataset
 from weald.forest.explanation import expected_value, path_contributions, shap_values
 from weald.forest.fitting import Fit
 from weald.forest.forest import Forest
 from weald.model.storage import load_model, save_model
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
+from weald.tasks import TASKS
 
 
 def boosted(table, y, n_rounds=25, threads=1, **options):
@@ -20,12 +22,12 @@ def boosted(table, y, n_rounds=25, threads=1, **options):
     schema, matrix = Schema.learn(table)
     task = "regression" if y.dtype.kind == "f" else "classification"
     settings = Settings.for_task(task, {"model": "boosted", "learning_rate": 0.3, **options})
-    fit = Fit(matrix, y, settings, schema)
+    fit = Fit(Dataset.read(matrix, schema, y, TASKS[task]), settings)
     booster = Booster(fit, np.ones(len(y), bool), threads).add_rounds(n_rounds)
     return (
-        Forest(schema, settings, fit.target.classes, booster.trees(), len(y)),
+        Forest(schema, settings, fit.data.task.classes, booster.trees(), len(y)),
         booster,
-        fit.matrix,
+        fit.data.matrix,
     )
 
 

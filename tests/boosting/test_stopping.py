@@ -6,16 +6,18 @@ from scipy.special import expit
 
 from weald.boosting.fitting import fit_boosted
 from weald.boosting.stopping import Stopping, _best_shrinkage, judged, run_trials
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import Fit
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
+from weald.tasks import TASKS
 
 
 def fit_of(X, y, weights=None):
     task = "regression" if y.dtype.kind == "f" else "classification"
     schema, matrix = Schema.learn(X)
     settings = Settings.for_task(task, {"model": "boosted", "learning_rate": 0.3})
-    return Fit(matrix, y, settings, schema, weights)
+    return Fit(Dataset.read(matrix, schema, y, TASKS[task], weights), settings)
 
 
 @pytest.mark.parametrize("has_classes", [False, True])

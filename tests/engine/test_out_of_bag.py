@@ -48,7 +48,7 @@ def test_the_curve_is_the_error_of_each_first_so_many_trees(criterion, n_outputs
 def test_the_table_of_numbers(offset):
     x, y = table(1, 300)
     forest = fit(sparse.csr_array(x), y + offset, n_trees=5, out_of_bag=True, min_samples_leaf=2)
-    values, found = unseen_values(forest, x)[:, :, 0] - offset, forest.out_of_bag.table()
+    values, found = unseen_values(forest, x)[:, :, 0] - offset, forest.out_of_bag.table(forest.task)
     assert list(found) == ["prediction", "model_count", "variance"]
     assert found["model_count"].tolist() == values.count(axis=0).tolist()
     assert found["model_count"].min() == 0
@@ -62,7 +62,7 @@ def test_the_table_of_classes(voting, labels):
     x, y = table(2, 300, "gini")
     options = {"n_trees": 5, "out_of_bag": True, "min_samples_leaf": 4, "voting": voting}
     forest = fit(x, np.array(labels)[y], "gini", **options)
-    values, found = unseen_values(forest, x), forest.out_of_bag.table()
+    values, found = unseen_values(forest, x), forest.out_of_bag.table(forest.task)
     if voting == "hard":
         values = np.ma.array(np.eye(3)[values.data.argmax(axis=2)], mask=values.mask)
     shares, names = values.mean(axis=0).filled(np.nan), [f"p_{label}" for label in labels]

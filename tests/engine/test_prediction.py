@@ -12,6 +12,7 @@ import weald
 from tests.engine import naive
 from tests.engine.naive import fit, mixed_forest, table, tree_predictions
 from weald.errors import WealdError
+from weald.forest.dataset import Dataset
 from weald.forest.fitting import fit_forest
 from weald.forest.proximity import neighbours, proximity
 from weald.model.storage import load_model, save_model
@@ -82,7 +83,9 @@ def test_a_table_too_wide_and_long_for_narrow_nodes():
 def test_a_warm_start_on_finer_data_keeps_the_first_trees():
     narrow, x, y = mixed_forest(n_trees=2)
     wide, finer, _ = mixed_forest(n_trees=4, is_wide=True)
-    joined = fit_forest(finer, y, wide.settings, wide.schema, previous=narrow)
+    joined = fit_forest(
+        Dataset.read(finer, wide.schema, y, wide.task), wide.settings, previous=narrow
+    )
     np.testing.assert_array_equal(joined.leaves(x)[:2], narrow.leaves(x))
     np.testing.assert_array_equal(joined.leaves(finer)[2:], wide.leaves(finer)[2:])
 

@@ -108,7 +108,9 @@ def answers(forest, matrix):
     if not forest.settings.is_boosted:
         found["statistics"] = attribute_statistics(forest).to_numpy()
     if forest.out_of_bag is not None:
-        found["out_of_bag"] = forest.out_of_bag.table().iloc[:, forest.n_outputs :].to_numpy(float)
+        found["out_of_bag"] = (
+            forest.out_of_bag.table(forest.task).iloc[:, forest.n_outputs :].to_numpy(float)
+        )
         found["curve"] = forest.out_of_bag.curve().to_numpy()
     if forest.responses is not None:
         found["quantiles"] = predict_quantiles(forest, matrix, [0.1, 0.5])

@@ -82,7 +82,7 @@ def test_targets_of_any_scale_are_kept(path, scale):
 )
 def test_classes_keep_their_type(path, labels):
     save_model(path, fit(np.eye(2), labels, "gini", n_trees=1))
-    found = load_model(path).forest.classes
+    found = load_model(path).forest.task.labels
     assert (found.dtype, found.tolist()) == (labels.dtype, labels.tolist())
 
 

@@ -20,5 +20,5 @@ def awkward(request, awkward_names):
     if request.param == "classification":
         y = np.array(awkward_names, dtype=object)[pd.qcut(y, 6, labels=False)]
     words = {"source": "<u>.csv", "unused": {"\x1b[31mid": "row identifier"}}
-    data = training_set(frame, y, "<i>$y$", locations=rng.random((400, 2)), **words)
+    data = training_set(frame, y, "<i>$y$", locations=rng.random((400, 2)), facts=words)
     return evaluated(data, runs=3, interval=request.param == "regression").diagnostics

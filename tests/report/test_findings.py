@@ -41,7 +41,7 @@ def test_a_rare_class_is_named_with_its_size():
 
 
 def test_few_rows_few_groups_few_trees_and_no_signal():
-    assert "only 80 points" in warnings_of(numbers(80, row_noun="points"))["few_rows"]
+    assert "only 80 cells" in warnings_of(numbers(80, facts={"rows_are_cells": True}))["few_rows"]
     assert "only 30 groups" in warnings_of(numbers(groups=np.arange(600) % 30))["few_rows"]
     assert "between 4 and 8 trees" in warnings_of(numbers(2000), n_trees=8)["more_trees"]
     assert "weak" in warnings_of(replace(numbers(), y=numbers(seed=1).y))

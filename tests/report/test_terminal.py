@@ -52,7 +52,8 @@ def test_the_summary_fits_one_screen_however_much_there_is_to_say(awkward, width
     data = awkward.data | {"unused": unused, "notes": notes}
     screen = io.StringIO()
     console = Console(file=screen, width=width, force_terminal=True, color_system=None)
-    print_brief(replace(awkward, findings=awkward.findings + warnings, data=data), "Wrote", console)
+    found = replace(awkward, findings=awkward.findings + warnings, data=data, losses=notes[-1:])
+    print_brief(found, "Wrote", console)
     lines = screen.getvalue().splitlines()
     assert len(lines) <= 40 and max(map(cell_len, lines)) <= width
     for words in ("Training", "$x$", "At new places", "50 unused", "Skipped", "more warnings"):

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as peer
 
-from weald.tasks.scoring.metrics import score, skill
+from tests.tasks.scores import score, task_of
 from weald.wording import listing, number, percent
 
+skill = task_of(["a", "b"]).skill
 seeds = st.integers(0, 10**6)
 
 

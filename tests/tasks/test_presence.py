@@ -15,7 +15,7 @@ import weald
 from tests.data.rasters.scenes import floats
 from tests.variables.landscapes import write_raster
 from weald import WealdError
-from weald.tasks.scoring import suitability
+from weald.tasks.presence import boyce
 
 pytestmark = pytest.mark.filterwarnings("ignore::weald.WealdWarning")
 SIDE = 80
@@ -115,8 +115,8 @@ def test_boyce_index_against_a_loop(seed):
             places.append(start)
             ratios.append(found * len(background) / (expected * len(presences)))
     expected = spearmanr(places, ratios).statistic
-    assert suitability.boyce(presences, background) == pytest.approx(expected)
-    assert suitability.boyce(np.ones(3), np.ones(9)) is None
+    assert boyce(presences, background) == pytest.approx(expected)
+    assert boyce(np.ones(3), np.ones(9)) is None
 
 
 def test_folds_are_matched_on_clustered_presences(folder):

@@ -1,5 +1,7 @@
 """The scores of probabilities, the ranges and Moran's I, each against an independent answer."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,9 +10,10 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn import metrics as peer
 
-from weald.tasks.decision import asked_for
-from weald.tasks.scoring import metrics
-from weald.tasks.scoring.bounds import Growth, _left_out, bounds
+from tests.tasks.scores import score, task_of
+from weald.options.table import ValidationOptions
+from weald.tasks.scoring.bounds import Blocks, Growth, bounds
+from weald.tasks.task import Predictions
 from weald.validation.autocorrelation import morans_i
 
 seeds = st.integers(0, 10**6)
@@ -25,7 +28,12 @@ def votes(seed, count, rows=200):
 
 
 def scored(observed, predicted, shares, positive=None):
-    return metrics.score(observed, predicted, list("abcde")[: shares.shape[1]], shares, positive)
+    return score(observed, predicted, list("abcde")[: shares.shape[1]], shares, positive)
+
+
+def left_out(observed, predicted, shares):
+    task = task_of(None if shares is None else range(shares.shape[1]))
+    return partial(task.left_out, observed, Predictions(predicted, shares))
 
 
 @given(seeds, st.sampled_from([2, 3, 5]), st.sampled_from([0, 1]))
@@ -55,7 +63,7 @@ def test_one_observed_class_has_no_auc():
 
 def test_the_rarer_of_two_classes_is_positive():
     cases = [[0, 1, 1], [0, 0, 1], [0, 1], [0, 1, 2]]
-    found = [asked_for([*map(str, set(case))], np.array(case), None, None) for case in cases]
+    found = [task_of(sorted({*c})).settled(np.c_[c], {}, ValidationOptions())[0] for c in cases]
     assert [each.positive for each in found] == [0, 1, 1, None]
 
 
@@ -64,11 +72,11 @@ def test_the_sums_give_each_figure_without_each_block(count):
     rng = np.random.default_rng(0)
     observed, predicted, shares = votes(0, count) if count else (*rng.normal(size=(2, 200)), None)
     blocks = rng.integers(12, size=200)
-    for name, found in _left_out(observed, predicted, shares, blocks).items():
+    for name, found in left_out(observed, predicted, shares)(Blocks(blocks)).items():
         expected = [
             scored(observed[kept], predicted[kept], shares[kept])[name]
             if count
-            else metrics.score(observed[kept], predicted[kept], None)[name]
+            else score(observed[kept], predicted[kept], None)[name]
             for kept in blocks != np.arange(12)[:, None]
         ]
         assert found == pytest.approx(expected, abs=2e-3 if name == "auc" else 1e-9)
@@ -81,13 +89,13 @@ def test_independent_rows_get_wilsons_range_and_copies_add_nothing(wrong):
     expected = stats.binomtest(400 - wrong, 400).proportion_ci(method="wilson")
     for rows in (np.arange(400), np.arange(400).repeat(5)):
         test = observed[rows], predicted[rows], np.eye(2)[predicted[rows]]
-        found = bounds(scored(*test), *test, [rows])
+        found = bounds(scored(*test), left_out(*test), [rows])
         assert found["accuracy"] == pytest.approx(expected, abs=5e-4)
 
 
 def test_a_range_moves_by_what_the_saved_model_gains_and_still_holds_its_figure():
     observed, predicted = np.random.default_rng(0).normal(size=(2, 5000))
-    arguments = metrics.score(observed, predicted, None), observed, predicted, None
+    arguments = score(observed, predicted, None), left_out(observed, predicted, None)
     low, _ = bounds(*arguments, [np.arange(5000)])["rmse"]
     grown = bounds(*arguments, [np.arange(5000)], Growth({"rmse": 4}, {"rmse": 1}, 0.5))["rmse"]
     assert grown == pytest.approx([low / 2, arguments[0]["rmse"]])

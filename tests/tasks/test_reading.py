@@ -24,20 +24,20 @@ def read(values, task=None):
     ],
 )
 def test_the_task_follows_the_type(values, task):
-    assert read(values).task == task
+    assert read(values).task.name == task
 
 
 @pytest.mark.parametrize("values", [range(20), [1.0, 2.0, np.nan]])
 def test_a_few_whole_numbers_need_a_task(values):
     with pytest.raises(WealdError, match="task='regression'"):
         read(values)
-    assert read(values, "classification").classes[0].dtype == np.int64
+    assert read(values, "classification").task.labels.dtype == np.int64
     assert read(values, "regression").values.dtype == np.float64
 
 
 def test_one_class_has_one_spelling_and_blanks_are_unknown():
     target = read(["3", "3.0", None, " ", "007"], "classification")
-    assert target.rows(target.known).labels.tolist() == ["3", "3", "007"]
+    assert target.rows(target.known).labels == ["3", "3", "007"]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_curve
 
 import weald
-from weald.tasks.decision import Decision
+from tests.tasks.scores import task_of
 
 
 def loans(rows=600, seed=0, signal=1.5):
@@ -18,7 +18,7 @@ def test_the_best_threshold_is_youdens(seed):
     rng = np.random.default_rng(seed)
     chance = rng.random(200).round(2)
     observed, shares = (rng.random(200) < chance**2).astype(int), np.c_[1 - chance, chance]
-    predicted = Decision(1).fitted(observed, shares).classes(shares)
+    predicted = task_of([0, 1], 1).fitted(observed, shares).decide(shares).predicted
     false, true, _ = roc_curve(observed, chance)
     tss = predicted[observed == 1].mean() - predicted[observed == 0].mean()
     assert tss == pytest.approx((true - false).max())

@@ -14,6 +14,7 @@ from weald.errors import WealdError
 from weald.forest.fitting import fit_forest
 from weald.model.diagnostics import Diagnostics
 from weald.options.table import Settings
+from weald.training.fitting import Trainer
 from weald.validation import cross_validation
 from weald.validation.splits import Splits
 
@@ -65,8 +66,7 @@ def test_the_saved_model_has_not_seen_the_held_out_rows():
     data = numbers(weights=np.linspace(1, 2, 600))
     result = evaluated(data, holdout=30)
     rows = result.rows.trained_features.to_numpy() == 1
-    settings, weights = result.forest.settings, data.weights[rows]
-    alone = fit_forest(data.matrix[rows], data.y[rows], settings, data.schema, weights=weights)
+    alone = fit_forest(data.study().rows(rows), result.forest.settings)
     np.testing.assert_array_equal(result.forest.predict(data.matrix), alone.predict(data.matrix))
 
 
@@ -90,7 +90,7 @@ def test_a_class_with_one_polygon_is_trained_on_and_named():
     y = np.where(data.groups == 7, "bog", data.y).astype(object)
     result = evaluated(replace(data, y=y))
     found = result.diagnostics
-    assert "bog" in result.forest.classes
+    assert "bog" in result.forest.task.labels
     assert (found.validation["not_validated"], found.validation["rows"]) == (["bog"], 580)
     assert "“bog” is not validated" in repr(found)
 
@@ -185,9 +185,9 @@ def test_splits_choose_the_rows_that_each_fold_trains_on():
     """With a target that rises by period, earlier periods alone can only predict too little."""
     periods = np.arange(600) // 200
     data = replace(numbers(), y=periods.astype(float))
-    validator = cross_validation.CrossValidator(data, "regression", threads=1)
+    trainer = Trainer(data.study(), threads=1)
     splits = Splits("periods", "forward", periods - 1, trains_on=np.less)
-    tested = validator.cross_validate(splits, Settings(task="regression", n_trees=5), "Testing")
+    tested = cross_validation.cross_validate(trainer, splits, Settings(n_trees=5), "Testing")
     assert tested.rows.tolist() == list(range(200, 600))
     assert (tested.predicted <= data.y[tested.rows] - 1).all()
 

@@ -1,19 +1,49 @@
 """Small generated training sets."""
 
+from dataclasses import dataclass, field
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from weald.options.table import Extras, Settings, ValidationOptions
+from weald.options.table import Choosing, Extras, ValidationOptions
+from weald.report.findings import with_findings
 from weald.schema.encoding import Schema
-from weald.training.training_set import TrainingSet
+from weald.tasks import TASKS
+from weald.training.fitting import Trainer
+from weald.training.space.ground import Ground
+from weald.training.study import Study
 from weald.validation.evaluation import fit_and_evaluate
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """What a test varies of a data set. Floats are a target of numbers, and all else classes."""
+
+    matrix: np.ndarray
+    y: np.ndarray
+    schema: Schema
+    name: str = "target"
+    weights: Any = None
+    groups: Any = None
+    locations: Any = None
+    crs: Any = None
+    area: Any = None
+    facts: dict = field(default_factory=dict)
+
+    def study(self):
+        task = TASKS["regression" if self.y.dtype.kind == "f" else "classification"]
+        groups = None if self.groups is None else pd.factorize(self.groups)[0]
+        where = self.locations, self.crs, self.area, groups
+        ground = None if self.locations is None else Ground(*where)
+        rows = self.matrix, self.schema, self.y, task, self.weights, groups
+        return Study.read(*rows, name=self.name, ground=ground, **self.facts)
 
 
 def training_set(frame, y, target="target", **more):
     schema = Schema.learn(frame)[0]
-    return TrainingSet(schema.encode(frame), np.asarray(y), schema, target, **more)
+    return Arrays(schema.encode(frame), np.asarray(y), schema, target, **more)
 
 
 def numbers(rows=600, seed=0, **more):
@@ -28,12 +58,11 @@ def numbers(rows=600, seed=0, **more):
 def classes(rows=600, seed=0, names=("water", "crop", "urban"), **more):
     data = numbers(rows, seed)
     y = np.array(names, dtype=object if isinstance(names[0], str) else None)
-    return TrainingSet(data.matrix, y[np.digitize(data.y, [-1, 2])], data.schema, "cover", **more)
+    return Arrays(data.matrix, y[np.digitize(data.y, [-1, 2])], data.schema, "cover", **more)
 
 
 def evaluated(data, settings=(), threads=2, **options):
-    task = "regression" if data.y.dtype.kind == "f" else "classification"
-    chosen = {"task": task, "n_trees": 40, "max_features": 0.6, "seed": 1} | dict(settings)
-    validation, extras = ValidationOptions.of(options), Extras.of(options)
-    model, rows = fit_and_evaluate(data, Settings(**chosen), validation, extras, threads)
-    return SimpleNamespace(**vars(model), rows=rows)
+    given = {"n_trees": 40, "min_samples_leaf": 1, "max_features": 0.6, "seed": 1} | dict(settings)
+    others = Choosing(), ValidationOptions.of(options), Extras.of(options)
+    model, rows = fit_and_evaluate(Trainer(data.study(), threads), given, *others)
+    return SimpleNamespace(**vars(with_findings(model)), rows=rows)

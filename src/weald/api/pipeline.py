@@ -23,7 +23,6 @@ from weald.training.inputs import Inputs
 from weald.training.making import make_study
 from weald.training.measuring import measure_variables
 from weald.training.polygon_cells import Cells, cells_of
-from weald.validation.choosing.chooser import with_choices
 from weald.validation.evaluation import fit_and_evaluate
 from weald.variables.measuring import Measured
 
@@ -58,10 +57,7 @@ def train_model(
     cells = cells_of(inputs)
     inputs, measured = measure_variables(inputs, cells, threads)
     data = make_study(inputs, cells, measured, seed, threads)
-    task, settings = data.task.settled(data.target.values, given, options)
-    trainer = Trainer(replace(data, target=replace(data.target, task=task)), threads, grow)
-    trainer = with_choices(trainer, settings, given, choosing, options)
-    model, rows = fit_and_evaluate(trainer, settings, options, extras)
+    model, rows = fit_and_evaluate(Trainer(data, threads, grow), given, choosing, options, extras)
     model = replace(
         with_findings(model),
         layers=_trained_layers(inputs),

@@ -23,7 +23,6 @@ FEW_LEVELS = 16
 _CELLS_WORTH_A_THREAD = 1_000_000
 # With these, no sum depends on how the rows are shared among threads.
 _REPEATABLE = {"deterministic": True, "force_col_wise": True, "is_enable_sparse": False}
-_OBJECTIVES = {Link.LOGIT: "binary", Link.SOFTMAX: "multiclass"}
 
 
 class Booster:
@@ -151,9 +150,11 @@ def _parameters(fit: Fit, n_rows: int, threads: int) -> dict[str, Any]:
     share, leaf = settings.max_samples or 1.0, settings.min_samples_leaf
     leaf = max(1, round(leaf * n_rows)) if isinstance(leaf, float) else leaf
     leaves, rare = settings.boosted_leaves, settings.min_category_share * n_rows
+    count = n_scores(fit.data.target, settings)
+    of_one = "binary" if fit.link is Link.LOGIT else "regression"
     return _REPEATABLE | {
-        "objective": _OBJECTIVES.get(fit.link, "regression"),
-        "num_class": n_scores(fit.data.target, settings),
+        "objective": "multiclass" if count > 1 else of_one,
+        "num_class": count,
         "metric": "none",
         "learning_rate": settings.learning_rate,
         "num_leaves": leaves,

@@ -1,6 +1,8 @@
 """Put the fitted model through its tests, and gather what is known of it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,13 +13,14 @@ from weald.model.applicability import Applicability, fit_applicability
 from weald.model.diagnostics import TESTS, Diagnostics
 from weald.model.ranges import training_ranges
 from weald.model.trained_model import TrainedModel
-from weald.options.table import FOLDS, Extras, Settings, ValidationOptions
+from weald.options.table import FOLDS, Choosing, Extras, ValidationOptions
 from weald.tasks.scoring.records import Score
 from weald.tasks.task import Predictions
 from weald.training.dealing import deal_folds
 from weald.training.design import Timeline
 from weald.training.fitting import Trainer
 from weald.validation import characteristics, spatial
+from weald.validation.choosing.chooser import with_choices
 from weald.validation.cross_validation import OutOfFold, cross_validate
 from weald.validation.dependence import partial_dependence
 from weald.validation.forward import forward_splits, timeline_of
@@ -34,10 +37,17 @@ _DEPENDENCE_VARIABLES = 6
 
 
 def fit_and_evaluate(
-    trainer: Trainer, settings: Settings, options: ValidationOptions, extras: Extras
+    trainer: Trainer,
+    given: Mapping[str, Any],
+    choosing: Choosing,
+    options: ValidationOptions,
+    extras: Extras,
 ) -> tuple[TrainedModel, pd.DataFrame]:
     """The model with its diagnostics, and what it says of each row, which it does not keep."""
+    task, settings = trainer.data.task.settled(trainer.data.target.values, given, options)
     settings = replace(settings, out_of_bag=True, quantiles=extras.interval)
+    data = replace(trainer.data, target=replace(trainer.data.target, task=task))
+    trainer = with_choices(replace(trainer, data=data), settings, given, choosing, options)
     run, summaries, importances = fit_median_run(trainer, settings, options)
     (model, data, choice), threads = run.fitted, trainer.threads
     importance = rank_variables(run, importances, threads)

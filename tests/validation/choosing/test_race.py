@@ -8,11 +8,11 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 
 import weald
+from weald.forest.dataset import Dataset
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
-from weald.schema.target import read_target
+from weald.tasks.numbers import Numbers
 from weald.validation.choosing.contest import Contest, Entry
-from weald.validation.choosing.rows import Rows
 
 
 def noisy(rows=600, seed=0):
@@ -24,9 +24,7 @@ def noisy(rows=600, seed=0):
 def test_a_few_trees_foretell_the_loss_of_many():
     X, y = noisy(3_000)
     schema, matrix = Schema.learn(X)
-    rows = Rows(
-        matrix, y, read_target(y, len(y), "regression"), schema, None, None, np.arange(3_000)
-    )
+    rows = Dataset.read(matrix, schema, y, Numbers())
     settings = Settings(n_trees=100, max_features=2)
     entry = Entry(contest := Contest(rows, [], settings, 1), contest.settings)
     entry.grow(1)

@@ -2,7 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weald.validation.splits import deal_folds, draw_holdout, unvalidated_classes
+from weald.tasks.classes import Classes
+from weald.training.dealing import deal_folds, draw_holdout
 
 seeds = st.integers(0, 10**6)
 
@@ -41,4 +42,4 @@ def test_folds_spread_each_class_and_spare_a_class_with_one_group(seed):
     assert np.bincount(folds[classes == 0]).tolist() == [8] * 5
     assert len(set(folds[classes == 1])) == 2
     assert set(folds[classes == 2]) == {-1}
-    assert unvalidated_classes(folds, classes).tolist() == [2]
+    assert Classes((np.arange(3),)).untested(classes, folds) == {"not_validated": ["2"]}
