@@ -168,3 +168,11 @@ def test_background_from_polygons_or_points(folder):
 def test_refusals(folder, options, message):
     with pytest.raises(WealdError, match=message):
         train(folder, **options)
+
+
+def test_the_curves_are_the_presences_even_where_they_outnumber_the_background(folder):
+    found = train(folder, background=100).diagnostics
+    assert found.data["class_rows"][1] > found.data["class_rows"][0]
+    assert [curve["class"] for curve in found.roc] == ["Presences"]
+    assert found.roc[0]["auc"] == pytest.approx(found.headline[1]["auc"])
+    assert {each["curves"][0]["class"] for each in found.partial_dependence} == {"suitability"}

@@ -12,7 +12,7 @@ from weald.data.crs import to_wkt
 from weald.forest.fitting import Grow
 from weald.mapping.grid_choice import TrainedGrid
 from weald.model.trained_model import TrainedLayer, TrainedModel
-from weald.options.table import Choosing, Extras
+from weald.options.table import Choosing, Extras, Settings
 from weald.prediction.predictor import Predictor
 from weald.prediction.result_table import result_table, spread, with_columns
 from weald.report.findings import with_findings
@@ -47,13 +47,8 @@ def train_model(
     grow: Grow | None = None,
 ) -> Training:
     """Run the training. `given` has the fields of `Settings` that the user set."""
-    task, options = inputs.target.task, inputs.validation
-    task.check_options(extras)
-    seed = task.settings(given).seed
-    if inputs.options.presence:
-        from weald.training.background import with_background
-
-        inputs = with_background(inputs, seed, threads)
+    inputs.target.task.check_options(extras)
+    options, seed = inputs.validation, given.get("seed", Settings.seed)
     cells = cells_of(inputs)
     inputs, measured = measure_variables(inputs, cells, threads)
     data = make_study(inputs, cells, measured, seed, threads)

@@ -44,7 +44,7 @@ class Request:
     def writing_to(
         self, outputs: list[Any], sources: Sources, *inputs: Any
     ) -> AbstractContextManager[None]:
-        """The model's own layers are protected too, even where others stand in for them."""
+        """Hold the outputs, and protect the inputs and the layers that the model was trained on."""
         trained = [layer.recipe.location for layer in self.model.layers]
         parts = [layer.recipe.location for layer in sources.layers]
         whole = {layer.recipe.source for layer in sources.layers}

@@ -27,7 +27,7 @@ from weald.options.values import Names, Pairs
 from weald.sources import FilePath
 from weald.tasks.presence import check_presence
 from weald.training.fitting import check_model
-from weald.training.inputs import open_inputs
+from weald.training.opening import open_inputs
 from weald.variables.inputs import held_in_memory
 
 
@@ -139,7 +139,7 @@ def train(
     check_model(forest, has_cluster=client is not None)
     folder = None if out is None else ResultsFolder(Path(out).expanduser(), overwrite)
     with closing_rasters(), nullcontext() if folder is None else folder.held(data):
-        inputs = open_inputs(data, str(target), reading, variables, validation, forest)
+        inputs = open_inputs(data, str(target), reading, variables, validation, forest, threads)
         files = [
             data,
             like,

@@ -39,7 +39,7 @@ def path_contributions(
     threads: int | None = None,
     leaves: np.ndarray | None = None,
 ) -> np.ndarray:
-    """`(rows, variables)`: how the splits on each variable moved the value, or a class's share.
+    """How the splits on each variable moved each row's value, or a class's share.
 
     `leaves` spares a walk, where the caller has them.
     """
@@ -61,7 +61,7 @@ def path_contributions(
 def shap_values(
     forest: Forest, matrix: Any, classes: np.ndarray | None = None, threads: int | None = None
 ) -> np.ndarray:
-    """`(rows, variables)`, with a last axis of classes or outputs unless `classes` picks one."""
+    """Each row's SHAP values, with a last axis of classes or outputs unless one is picked."""
     if forest.score_forests:
         of_classes = partial(_by_class, partial(shap_values, threads=threads), forest, matrix)
         if classes is not None:

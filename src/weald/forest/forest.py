@@ -167,7 +167,7 @@ class Forest:
     def means_and_leaves(
         self, matrix: Any, threads: int | None = None, device: str = "cpu"
     ) -> tuple[np.ndarray, np.ndarray | None]:
-        """`probabilities` and `leaves`, from one walk on the CPU.
+        """Find `probabilities` and `leaves` in one walk on the CPU.
 
         Boosted trees are too many to hold their leaves, so they only predict, on `device`.
         """

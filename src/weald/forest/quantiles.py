@@ -36,7 +36,7 @@ def keep_responses(
     threads: int,
     centres: np.ndarray | None = None,
 ) -> Responses:
-    """Calibrated on the out-of-bag rows, about their predictions or else about `centres`."""
+    """List the responses by leaf, and calibrate out of bag: about predictions, or `centres`."""
     order = np.argsort(y, kind="stable")
     leaves = forest.leaves(matrix[order], threads)
     weights = np.ones(len(y)) if weights is None else weights[order]
@@ -116,7 +116,7 @@ def interval_around(
 
 
 def conformal_quantile(scores: np.ndarray, coverage: float) -> float:
-    """Of ascending `scores`, the one that a new row's stays within with this probability."""
+    """The one of ascending `scores` that a new row's stays within with this probability."""
     # The margin stops a product that should be whole from rounding up to the next rank.
     rank = math.ceil((len(scores) + 1) * coverage * (1 - 1e-12))
     return scores[min(rank, len(scores)) - 1]
@@ -152,7 +152,7 @@ def _score_quantiles(
     leaves: np.ndarray | None = None,
     centres: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The rows' `leaves` and scores spare a walk, where the caller has them."""
+    """Quantiles on the scale of the scores. Given `leaves` or `centres` spare a walk."""
     responses, found = _responses(forest), np.empty((matrix.shape[0], len(levels)))
     trees = responses.error_trees
     for rows in slices(len(found), _ROWS_PER_BLOCK):

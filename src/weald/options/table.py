@@ -554,7 +554,7 @@ class MapInputOptions(Options):
 
 @dataclass(frozen=True)
 class LocalRunOptions(Options):
-    """For the commands that use no cluster or GPU."""
+    """How to run a command that uses no cluster or GPU."""
 
     threads: int | None = same_as(RunOptions, "threads")
     overwrite: bool = same_as(RunOptions, "overwrite")

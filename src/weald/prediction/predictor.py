@@ -1,4 +1,4 @@
-"""From variables to a prediction and its extras. Features and cells both pass through here."""
+"""Turn variables into a prediction and its extras, for features and for cells alike."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -118,7 +118,7 @@ def importance(found: Diagnostics) -> Table:
 
 
 def importance_margin(record: Importance) -> float | None:
-    """Two standard errors of it. Older model files hold only the spread of shuffles."""
+    """Twice an importance's standard error, or None for a model that has none."""
     error = record["permutation_std"] if "clear_of_noise" in record else None
     return None if error is None else 2 * error
 

@@ -1,33 +1,18 @@
-"""Open the data and the layers of a training run, and check them before any long work."""
+"""The files and the options of a training run, before any data set is made of them."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from weald import progress
-from weald.data.columns import has_column
-from weald.data.crs import to_wkt
-from weald.data.features import Features, read_features
-from weald.errors import WealdError, listed
+from weald.data.features import Features
 from weald.expressions.formulas import Formulas
-from weald.expressions.steps import inputs_of
-from weald.expressions.syntax import parse_all
 from weald.options.table import InputOptions, ValidationOptions, VariableOptions
 from weald.schema.columns import Column
-from weald.schema.numbers import DECIMAL_POINT
-from weald.sources import source_name
 from weald.tasks import Target
-from weald.tasks.columns import MAP_CLASS, POLYGON_ROW, PRESENCE, is_reserved
-from weald.tasks.reading import target_in
-from weald.training.design import UserDesign, read_design
-from weald.training.fields import FieldChoice, choose_fields
-from weald.training.operands import Scope
-from weald.training.presences import as_presences
-from weald.variables import inputs as layer_inputs
+from weald.training.design import UserDesign
+from weald.training.fields import FieldChoice
 from weald.variables.derived.derivation import Derivation
-from weald.variables.extraction import check_layers
-from weald.variables.layers import Layer, Recipe, open_layer
-from weald.variables.measuring import require_locations
+from weald.variables.layers import Layer
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,187 +39,3 @@ class Inputs:
     """Notes on rows that were added or, if marked, dropped before any was measured."""
     doubts: tuple[str, ...] = ()
     """What measuring the layers gave reason to doubt."""
-
-
-def open_inputs(
-    source: Any,
-    target_name: str,
-    reading: InputOptions,
-    options: VariableOptions,
-    validation: ValidationOptions,
-    forest: Mapping[str, Any],
-) -> Inputs:
-    """Read the data, open the layers, and settle the task and the variables."""
-    parsed = parse_all(options.derive, options.valid)
-    in_memory = layer_inputs.held_in_memory(reading)
-    whole = _open_layers(
-        [source, validation.area, options.like, options.background], reading, options, in_memory
-    )
-    with progress.step("Reading"):
-        features = read_features(source, **layer_inputs.reading_options(reading, source))
-    if features.frame.empty:
-        raise WealdError(f"{features.origin.source} has no rows to train on.")
-    task = options.task
-    if options.presence:
-        features, target_name, task = as_presences(features, source), PRESENCE, "presence"
-    table = features.frame
-    target_name = features.spelling(target_name)
-    options = _with_coded_fields(features, options)
-    is_codes = target_name in (*_column_spellings(features, options.categorical), MAP_CLASS)
-    task = task or ("classification" if is_codes else None)
-    target = target_in(table[target_name], task, features.origin)
-    formulas, operands = Scope(features, whole, target_name, target, options).formulas(parsed)
-    options, excluded = _spelled_as_in(features, options, whole, formulas)
-    validation = _validation_as_in(features, validation, target_name, target)
-    design = read_design(features, target, options.weight, validation, reading)
-    program = formulas.program
-    derived = [name for name in program.variables if name not in excluded]
-    bands = [name for layer in whole for name in layer.variables if name not in excluded]
-    needed = {*bands, *inputs_of(program.steps, program.wanted(derived))}
-    layers = [part for layer in whole for part in layer_inputs.narrowed(layer, needed)]
-    if layers:
-        check_layers(layers, require_locations(table, source), source)
-    settings = target.task.settings(forest)
-    target.task.check_column(target.values, settings, repr(target_name), features.origin)
-    feeding = {*bands, *inputs_of(program.steps, map(program.variables.__getitem__, derived))}
-    variables = [name for layer in layers for name in layer.variables if name in feeding]
-    choice = choose_fields(features, target_name, target, options, validation, variables, derived)
-    for name in choice.fields.keys() & ({*program.variables, *needed} - {*operands}):
-        raise WealdError(
-            f"{name!r} names a column, and something else in an expression. Rename one."
-        )
-    derivation = Derivation.of(program, {*bands, *derived, *choice.fields}, layers, {})
-    crs = to_wkt(require_locations(table, source).crs) if derivation.needs_coordinates else None
-    codes = [each for name in options.categorical for each in program.definitions.get(name, [name])]
-    derivation = derivation.placed(crs, formulas.west, codes)
-    return Inputs(
-        source,
-        features,
-        reading,
-        options,
-        validation,
-        target_name,
-        target,
-        choice,
-        whole,
-        derivation.with_roles(layers),
-        design,
-        formulas,
-        derivation,
-        {name: column for name, column in operands.items() if name in derivation.inputs},
-    )
-
-
-def _with_coded_fields(features: Features, options: VariableOptions) -> VariableOptions:
-    """The options with a coded domain's numbers as categories, unless the user says otherwise."""
-    numeric = _column_spellings(features, options.numeric)
-    coded = [name for name in features.coded if name not in numeric]
-    return replace(options, categorical=(*options.categorical, *coded))
-
-
-def _column_spellings(features: Features, names: Collection[str]) -> list[str]:
-    return [features.spelling(name) for name in names if has_column(features.frame, name)]
-
-
-def _validation_as_in(
-    features: Features, options: ValidationOptions, target_name: str, target: Target
-) -> ValidationOptions:
-    # Cells that are fed back still belong to their polygons, and would leak if split up.
-    group = options.group or (POLYGON_ROW if POLYGON_ROW in features.frame.columns else None)
-    given = {"group": group, "folds": options.fold_column, "time": options.time}
-    names: dict[str, Any] = {key: features.spelling(name) for key, name in given.items() if name}
-    for key in ("folds", "time"):
-        if names.get(key) == target_name:
-            raise WealdError(f"{target_name!r} is the target, so it cannot be --{key} as well.")
-    if names.get("group") == target_name and target.rows(target.known).strata is not None:
-        raise WealdError(
-            f"{target_name!r} is the target, so it cannot be --group as well: no class could be "
-            "both learnt and tested. Give the column that names each row's plot, site or polygon."
-        )
-    return replace(options, **names)
-
-
-def _open_layers(
-    others: list[Any],
-    reading: InputOptions,
-    options: VariableOptions,
-    in_memory: dict[str, Any],
-) -> list[Layer]:
-    requests = layer_inputs.layer_requests(reading)
-    recipes = [layer_inputs.recipe_for(request, reading) for request in requests]
-    names = [name for recipe in recipes for name in layer_inputs.names_of(recipe)]
-    named = [source_name(source) for source in others if source is not None]
-    layer_inputs.check_input_names(reading, [*named, *names])
-    layer_inputs.check_raster_names(reading, recipes)
-    for name in {*options.categorical} & {*options.numeric}:
-        raise WealdError(f"{name!r} is given to both --categorical and --numeric. Choose one.")
-    layers = [
-        _open_layer(recipe, reading, options, in_memory.get(recipe.name)) for recipe in recipes
-    ]
-    check_layers(layers)
-    for layer in layers:
-        if is_reserved(layer.name):
-            raise WealdError(
-                f"{layer.name!r} is the name of a result. Give {layer.label} another, as NAME=PATH."
-            )
-    return layers
-
-
-def _open_layer(
-    recipe: Recipe, reading: InputOptions, options: VariableOptions, data: Any
-) -> Layer:
-    """Open a layer. Its numbers are codes where it declares so, unless the user says otherwise."""
-    is_numeric = recipe.name in options.numeric
-    recipe = replace(
-        recipe,
-        categorical=options.categorical,
-        zeros_are_fill=recipe.kind == "raster",
-        notation=DECIMAL_POINT if is_numeric and recipe.kind == "overlay" else None,
-    )
-    layer = open_layer(layer_inputs.with_raster_options(recipe, reading), data)
-    named = layer.categorical.union(() if is_numeric else layer.class_names)
-    codes = tuple(name for name in layer.variables if name in named and name not in options.numeric)
-    return layer.with_recipe(replace(layer.recipe, categorical=codes))
-
-
-def _spelled_as_in(
-    features: Features, options: VariableOptions, layers: list[Layer], formulas: Formulas
-) -> tuple[VariableOptions, set[str]]:
-    """The options with exact column names, and the other variables that they exclude."""
-    bands: dict[str, tuple[str, ...]] = {
-        name: (name,) for layer in layers for name in layer.variables
-    }
-    bands |= {layer.name: layer.variables for layer in layers}
-    derived: dict[str, tuple[str, ...]] = {name: (name,) for name in formulas.program.variables}
-    derived |= formulas.program.definitions
-    bands |= derived
-    spelled = replace(
-        options,
-        fields=tuple(
-            name if name in derived else features.spelling(name) for name in options.fields
-        ),
-        exclude=tuple(_column_or_band(features, name, bands) for name in options.exclude),
-        categorical=tuple(_column_or_band(features, name, bands) for name in options.categorical),
-        numeric=tuple(_column_or_band(features, name, bands) for name in options.numeric),
-        weight=options.weight and features.spelling(options.weight),
-    )
-    # A name that a column and a layer share excludes the column: the layer was asked for.
-    # But one that an expression uses was asked for by that, and the column is seldom a variable.
-    steps = formulas.program.steps
-    used = {steps[each].value for step in steps for each in step.operands}
-    used |= {steps[each].value for each in formulas.program.conditions}
-    excluded = [
-        bands[name]
-        for name in spelled.exclude
-        if name not in features.frame.columns
-        or (not options.all_fields and used.intersection(bands.get(name, ())))
-    ]
-    return spelled, {name for names in excluded for name in names}
-
-
-def _column_or_band(features: Features, name: str, bands: Collection[str]) -> str:
-    try:
-        return name if name in bands else features.spelling(name)
-    except WealdError as error:
-        more = f" The layers give {listed(bands)}." if bands else ""
-        raise WealdError(error.text + more) from None

@@ -1,4 +1,4 @@
-"""From a test's predictions to its score, with its 95% ranges and its parts."""
+"""Score a test's predictions: as a whole with 95% ranges, and part by part."""
 
 import math
 from dataclasses import replace

@@ -32,7 +32,7 @@ class Ranking(NamedTuple):
 
     @property
     def others_below(self) -> np.ndarray:
-        """By level, the share of other rows that a member there outranks. Ties count half."""
+        """The share of other rows that a member outranks, by its level. Ties count half."""
         return (np.cumsum(self.others) - self.others / 2) / self.others.sum()
 
     @property
