@@ -15,7 +15,7 @@ from sklearn import metrics as peer
 import weald
 from weald.tasks.columns import written_by_weald
 from weald.training.design import Timeline
-from weald.validation.forward import forward_splits
+from weald.validation.splits import forward_splits
 
 PLACED = {"xy": "x,y", "crs": 32633}
 

@@ -1,10 +1,12 @@
 """How the ranges of the training, validation and prediction rows compare."""
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 
 from weald.counts import SeenRanges
 from weald.json_data import plain
-from weald.model.coordinates import coordinate_variables
 from weald.model.records import PredictionRange, Range
 from weald.model.squares import round_step
 from weald.schema.encoding import Schema
@@ -12,6 +14,11 @@ from weald.schema.encoding import Schema
 Span = tuple[float, float]
 
 _COARSE_STEPS = 24
+COORDINATE_NAME = re.compile(
+    r"(point_|utm_?)?[xy](_?coord)?|lon|long|lng|lat|(decimal)?(long|lat)itude|(east|north)ing",
+    re.I,
+)
+_ROWS_COMPARED = 200
 
 
 def training_ranges(
@@ -109,3 +116,18 @@ def _share(span: Span, of: Span) -> float:
 
 def _sticks_out(span: Span, of: Span) -> bool:
     return span[0] < of[0] or span[1] > of[1]
+
+
+def coordinate_variables(
+    names: Sequence[str], matrix: np.ndarray, locations: np.ndarray | None
+) -> set[str]:
+    """The variables that copy the rows' x or y, and any two or more named as coordinates are."""
+    named = set(filter(COORDINATE_NAME.fullmatch, names))
+    found = named if len(named) > 1 else set()
+    if locations is None:
+        return found
+    rows = np.flatnonzero(np.isfinite(locations).all(axis=1))[:_ROWS_COMPARED]
+    for axis in locations[rows].T if len(rows) else ():
+        is_copy = np.isclose(matrix[rows], axis[:, None], rtol=1e-4).mean(axis=0) > 0.5
+        found |= {names[column] for column in np.flatnonzero(is_copy).tolist()}
+    return found

@@ -13,8 +13,7 @@ from weald.mapping.grid_choice import TrainedGrid
 from weald.model.applicability import Applicability
 from weald.model.diagnostics import Diagnostics
 from weald.model.records import Range
-from weald.tasks import Task
-from weald.tasks.task import Predictions
+from weald.tasks import Predictions, Task
 from weald.variables.layers import Layer, Recipe
 
 LAYER_DEFAULTS = Recipe("raster", "", zeros_are_fill=True)

@@ -23,9 +23,9 @@ from weald.prediction.result_table import nullable_types, result_table, spread, 
 from weald.prediction.sources import Sources
 from weald.prediction.summary import PredictionSummary, batch_counts
 from weald.sources import describe_source, is_path
+from weald.tasks import Predictions
 from weald.tasks.outputs import APPLICABLE
 from weald.tasks.scoring.tally import Tally
-from weald.tasks.task import Predictions
 from weald.variables.extraction import check_layers
 from weald.variables.inputs import reading_options
 from weald.variables.measuring import measure, require_locations, with_derived

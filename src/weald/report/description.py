@@ -6,7 +6,7 @@ from rich.console import Console
 
 from weald.expressions.functions import COORDINATES
 from weald.expressions.steps import Step, needed
-from weald.model.coordinates import COORDINATE_NAME
+from weald.model.ranges import COORDINATE_NAME
 from weald.model.trained_model import TrainedModel
 from weald.report import model_tables, score_tables
 from weald.report.tables import Table

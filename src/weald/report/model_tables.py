@@ -4,13 +4,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from weald.model.diagnostics import Diagnostics
-from weald.model.records import (
-    AttributeStatistics,
-    Importance,
-    ModelFacts,
-    PredictionRange,
-    Range,
-)
+from weald.model.records import AttributeStatistics, Importance, ModelFacts, PredictionRange, Range
 from weald.report.tables import Table, shortened
 from weald.report.words import words_for
 from weald.wording import fixed, number, percent, span, titled
@@ -68,11 +62,7 @@ def variables(found: Diagnostics) -> Table:
     kinds = {record["variable"]: "date" for record in found.ranges if record["date"]}
     kinds |= {name: f"{count:,} categories" for name, count in categories.items()}
     rows = [
-        [
-            found.title(name),
-            kinds.get(name, "number"),
-            origins.get(name, "field"),
-        ]
+        [found.title(name), kinds.get(name, "number"), origins.get(name, "field")]
         for name in found.variables[:_MOST_VARIABLES]
     ]
     note = shortened(len(rows), len(found.variables), "variables", "diagnostics.json")

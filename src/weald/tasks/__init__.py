@@ -3,9 +3,9 @@
 from weald.tasks.classes import Classes
 from weald.tasks.numbers import Numbers
 from weald.tasks.presence import Presence
-from weald.tasks.task import Target, Task
+from weald.tasks.task import Leaves, Predictions, Target, Task
 
 TASKS: dict[str, Task] = {task.name: task for task in (Numbers(), Classes(), Presence())}
 """Each task by its name, as it is before it has read a target."""
 
-__all__ = ["TASKS", "Target", "Task"]
+__all__ = ["TASKS", "Leaves", "Predictions", "Target", "Task"]

@@ -20,13 +20,7 @@ from weald.schema.numbers import as_floats, refuse_infinity
 from weald.schema.row_checks import number_labels, read_outputs
 from weald.tasks import thresholds
 from weald.tasks.links import Link
-from weald.tasks.outputs import (
-    OF_EVERY_TASK,
-    PRED_PROB,
-    PREDICTED,
-    Output,
-    output_endings,
-)
+from weald.tasks.outputs import OF_EVERY_TASK, PRED_PROB, PREDICTED, Output, output_endings
 from weald.tasks.scoring import confusion, curves, probabilities
 from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.records import Curve, Design, Figure, Figures, OutOfBagError, Score

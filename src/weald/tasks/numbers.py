@@ -13,13 +13,7 @@ from weald.schema.columns import ARRAYS, Origin
 from weald.schema.numbers import as_floats, as_numbers, refuse_infinity
 from weald.schema.row_checks import read_outputs, refuse_non_finite, refuse_rows
 from weald.tasks.links import Link
-from weald.tasks.outputs import (
-    NO_PATCHES,
-    NUMBER,
-    OF_EVERY_TASK,
-    Output,
-    output_endings,
-)
+from weald.tasks.outputs import NO_PATCHES, NUMBER, OF_EVERY_TASK, Output, output_endings
 from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.curves import calibration_of_numbers
 from weald.tasks.scoring.records import Curve, Figure, Figures, OutOfBagError, Score

@@ -16,11 +16,7 @@ from weald.json_data import plain
 from weald.options.table import Choosing, Settings, ValidationOptions, VariableOptions
 from weald.schema.columns import Origin
 from weald.tasks.classes import Classes
-from weald.tasks.outputs import (
-    NO_PATCHES,
-    NUMBER,
-    OF_EVERY_TASK,
-)
+from weald.tasks.outputs import NO_PATCHES, NUMBER, OF_EVERY_TASK
 from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.curves import roc_curves
 from weald.tasks.scoring.probabilities import Ranking, auc_left_out

@@ -11,7 +11,7 @@ import shapely
 
 from weald import limits, progress
 from weald.data.crs import check_declared, reproject, to_wkt
-from weald.data.features import read_features
+from weald.data.features import Features, read_features
 from weald.errors import WealdError, listed
 from weald.mapping.grid_choice import choose_grid
 from weald.prediction.result_table import nullable_types
@@ -19,7 +19,7 @@ from weald.sources import describe_source, source_name
 from weald.tasks.columns import PRESENCE
 from weald.tasks.presence import Presence
 from weald.training.inputs import Inputs
-from weald.training.zeros import measure_settling_zeros
+from weald.training.measuring import measure_settling_zeros
 from weald.variables.geometry.earth import ground_positions
 from weald.variables.geometry.grids import Grid
 from weald.variables.geometry.locations import Points
@@ -33,6 +33,8 @@ _MOST_DRAWS, _MOST_PER_ROUND = 5_000_000, 500_000
 
 Draw = Callable[[int], tuple[np.ndarray, np.ndarray]]
 """A function that gives the x and y of so many places, evenly spread in their own CRS."""
+_STATUS_COLUMNS = ("presence", "present", "pa", "occurrencestatus")
+_ABSENT = ("0", "0.0", "false", "no", "absent", "absence")
 
 
 def with_background(inputs: Inputs, seed: int, threads: int) -> Inputs:
@@ -182,3 +184,26 @@ def _in_polygons(polygons: np.ndarray, rng: np.random.Generator) -> Draw:
 
 def _points(x: np.ndarray, y: np.ndarray, source: str | None, crs: Any) -> Any:
     return geopandas.GeoSeries.from_xy(*reproject(x, y, source, to_wkt(crs)), crs=crs)
+
+
+def as_presences(features: Features, source: Any) -> Features:
+    """The points, a row for each, with the column `PRESENCE`."""
+    table, where = features.frame, features.origin.source
+    kinds = shapely.get_type_id(require_locations(table, source).to_numpy())
+    if not np.isin(kinds, (-1, 0, 4)).all():
+        raise WealdError(
+            f"--presence needs points, and {where} has lines or polygons. Give their centroids, or "
+            "points inside them."
+        )
+    for name in table.columns:
+        is_status = str(name).casefold() in _STATUS_COLUMNS
+        if is_status and table[name].astype(str).str.casefold().isin(_ABSENT).any():
+            raise WealdError(
+                f"--presence takes every row for a presence, but {name!r} in {where} marks some as "
+                f"absent. Remove those rows, or give --target {name!r} in place of --presence."
+            )
+    if (kinds == 4).any():
+        table = table.explode(ignore_index=True)
+    same = [name for name in table.columns if str(name).upper() == PRESENCE]
+    table = table.rename(columns={name: f"{name}_input" for name in same})
+    return replace(features, frame=table.assign(**{PRESENCE: 1}))

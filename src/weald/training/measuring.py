@@ -1,6 +1,7 @@
 """Measure the layers at the training rows, and stop if too much of the target is lost there."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +13,9 @@ from weald.tasks import Target
 from weald.training.inputs import Inputs
 from weald.training.operands import derived_doubts
 from weald.training.polygon_cells import Cells
-from weald.training.zeros import measure_settling_zeros
 from weald.variables.derived.derivation import VALID
 from weald.variables.layers import Layer
-from weald.variables.measuring import Measured, with_derived
+from weald.variables.measuring import Measured, measure, with_derived
 
 
 def measure_variables(inputs: Inputs, cells: Cells, threads: int) -> tuple[Inputs, Measured]:
@@ -83,3 +83,46 @@ def _check_losses(inputs: Inputs, target: Target, measured: Measured) -> None:
         f"{where} is on nodata or off the raster in {', '.join(dict.fromkeys(rasters))} "
         f"({listed(worst)}), and would be lost. {remedy}"
     )
+
+
+def measure_settling_zeros(
+    layers: Sequence[Layer],
+    table: pd.DataFrame,
+    known: np.ndarray,
+    nodata: str,
+    threads: int,
+    fields: Sequence[pd.Series],
+) -> tuple[list[Layer], Measured]:
+    """Measure the layers. An image's cells of all zeros are nodata, unless a known row is one."""
+    measured = measure(layers, table, nodata, threads, fields)
+    settled = [
+        _with_zeros(layer)
+        if layer.recipe.zeros_are_fill and _has_zero_row(layer, measured, table, known, threads)
+        else layer
+        for layer in layers
+    ]
+    if any(old.drops_zeros != new.drops_zeros for old, new in zip(layers, settled, strict=True)):
+        measured = measure(settled, table, nodata, threads, fields)
+    return settled, measured
+
+
+def _with_zeros(layer: Layer) -> Layer:
+    return layer.with_recipe(replace(layer.recipe, zeros_are_fill=False))
+
+
+def _has_zero_row(
+    layer: Layer, measured: Measured, table: pd.DataFrame, known: np.ndarray, threads: int
+) -> bool:
+    """Whether a known row is 0 in every band. Any raster is asked, as an image may replace it."""
+    first = layer.variables[0]
+    if not layer.drops_zeros:
+        columns = (
+            pd.Series(measured.columns[name]).eq(0).fillna(False) for name in layer.variables
+        )
+        return bool(
+            (np.logical_and.reduce([each.to_numpy(bool) for each in columns]) & known).any()
+        )
+    if first not in measured.gaps or not (lost := measured.gaps[first] & known).any():
+        return False
+    again = measure([_with_zeros(layer)], table[lost], "learn", threads)
+    return first not in again.gaps or not again.gaps[first].all()

@@ -22,7 +22,6 @@ from weald.training.design import read_design
 from weald.training.fields import choose_fields
 from weald.training.inputs import Inputs
 from weald.training.operands import Scope
-from weald.training.presences import as_presences
 from weald.variables import inputs as layer_inputs
 from weald.variables.derived.derivation import Derivation
 from weald.variables.extraction import check_layers
@@ -51,6 +50,8 @@ def open_inputs(
         raise WealdError(f"{features.origin.source} has no rows to train on.")
     task = options.task
     if options.presence:
+        from weald.training.background import as_presences, with_background
+
         features, target_name, task = as_presences(features, source), PRESENCE, "presence"
     table = features.frame
     target_name = features.spelling(target_name)
@@ -98,11 +99,7 @@ def open_inputs(
         derivation,
         {name: column for name, column in operands.items() if name in derivation.inputs},
     )
-    if not options.presence:
-        return inputs
-    from weald.training.background import with_background
-
-    return with_background(inputs, settings.seed, threads)
+    return with_background(inputs, settings.seed, threads) if options.presence else inputs
 
 
 def _with_coded_fields(features: Features, options: VariableOptions) -> VariableOptions:
@@ -135,10 +132,7 @@ def _validation_as_in(
 
 
 def _open_layers(
-    others: list[Any],
-    reading: InputOptions,
-    options: VariableOptions,
-    in_memory: dict[str, Any],
+    others: list[Any], reading: InputOptions, options: VariableOptions, in_memory: dict[str, Any]
 ) -> list[Layer]:
     requests = layer_inputs.layer_requests(reading)
     recipes = [layer_inputs.recipe_for(request, reading) for request in requests]

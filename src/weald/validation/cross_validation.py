@@ -9,7 +9,7 @@ import numpy as np
 from weald import progress
 from weald.forest.quantiles import conformal_quantile, conformity
 from weald.options.table import COVERAGE, Settings
-from weald.tasks.task import Predictions
+from weald.tasks import Predictions
 from weald.training.dealing import NEVER_TESTED
 from weald.training.fitting import Fitted, Trainer
 from weald.training.study import Study

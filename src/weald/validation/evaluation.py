@@ -14,8 +14,8 @@ from weald.model.diagnostics import TESTS, Diagnostics
 from weald.model.ranges import training_ranges
 from weald.model.trained_model import TrainedModel
 from weald.options.table import FOLDS, Choosing, Extras, ValidationOptions
+from weald.tasks import Predictions
 from weald.tasks.scoring.records import Score
-from weald.tasks.task import Predictions
 from weald.training.dealing import deal_folds
 from weald.training.design import Timeline
 from weald.training.fitting import Trainer
@@ -23,12 +23,12 @@ from weald.validation import characteristics, spatial
 from weald.validation.choosing.chooser import with_choices
 from weald.validation.cross_validation import OutOfFold, cross_validate
 from weald.validation.dependence import partial_dependence
-from weald.validation.forward import forward_splits, timeline_of
 from weald.validation.intervals import calibrate_intervals
 from weald.validation.ranking import rank_variables
 from weald.validation.row_results import row_results
 from weald.validation.runs import Run, fit_median_run, holdout_percent
 from weald.validation.scoring import score_out_of_bag, score_parts, score_test
+from weald.validation.splits import forward_splits, timeline_of
 
 # Above this many rows, the tests that only stand beside the headline use smaller forests.
 MANY_ROWS = 20_000
@@ -73,10 +73,7 @@ def fit_and_evaluate(
             target=data.name,
             variables=list(data.schema.names),
             findings=[],
-            data={
-                **data.facts(run.trained),
-                "no_spatial_folds": spatial.why_no_spatial_folds(data),
-            },
+            data=data.facts(run.trained) | {"no_spatial_folds": spatial.why_no_folds(data)},
             model=characteristics.model_facts(forest, held_out),
             oob=score_out_of_bag(data, run.oob, oob_errors) if run.oob else None,
             training=data.task.score(trained.target.observed, Predictions(predicted[run.trained])),
@@ -105,9 +102,8 @@ def fit_and_evaluate(
             **(data.task.curves(*headline.against(data)) if headline else {}),
         )
         diagnostics = replace(diagnostics, **plain(diagnostics.to_dict()))
-        rows = row_results(
-            run, headline, predicted, not (forest.settings.is_boosted or trainer.choose)
-        )
+        bags_are_a_test = not (forest.settings.is_boosted or trainer.choose)
+        rows = row_results(run, headline, predicted, bags_are_a_test)
     forest = forest.without_training_data()
     return replace(model, forest=forest, diagnostics=diagnostics, applicability=area), rows
 
@@ -117,9 +113,7 @@ def _run_tests(
 ) -> dict[str, OutOfFold]:
     """The predictions of every test that applies, the headline's first."""
     data, settings = trainer.data, run.settings
-    beside = settings
-    if len(data) > MANY_ROWS:
-        beside = settings.smaller(TREES_BESIDE_THE_HEADLINE)
+    beside = settings.smaller(TREES_BESIDE_THE_HEADLINE) if len(data) > MANY_ROWS else settings
     found = {"validation": run.validation, "oob": run.oob}
     if splits := spatial.spatial_splits(data, settings.seed, options.fold_count):
         if run.validation and run.was_validated_on(splits.folds):
@@ -138,9 +132,8 @@ def _run_tests(
     # The user's own design leads. Otherwise regions and periods never do.
     wanted = ["time_validation"] if data.design.times else []
     wanted += ["spatial_validation"] if data.design.folds is None else []
-    leader = next((test for test in [*wanted, "validation", "oob"] if found.get(test)), None)
-    if leader is None:
-        leader = next((test for test in TESTS if found.get(test)), "training")
+    order = [*wanted, "validation", "oob", *TESTS]
+    leader = next((test for test in order if found.get(test)), "training")
     return {test: tested for test in [leader, *TESTS] if (tested := found.get(test))}
 
 

@@ -7,8 +7,8 @@ from weald.forest.fitting import fit_forest
 from weald.model.records import Importance
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
+from weald.tasks import Predictions
 from weald.tasks.scoring.records import Figure
-from weald.tasks.task import Predictions
 from weald.validation.runs import Run
 
 _VARIABLES_TRIED_ALONE = 3

@@ -17,10 +17,7 @@ def row_results(
 ) -> pd.DataFrame:
     """The columns of results, beside the saved model's `fitted` predictions. Untested is blank."""
     data, size = run.fitted.data, len(fitted)
-    columns = {
-        PREDICTED: data.task.as_given(fitted),
-        names.TRAINED: run.trained.astype(np.int32),
-    }
+    columns = {PREDICTED: data.task.as_given(fitted), names.TRAINED: run.trained.astype(np.int32)}
     if bags_are_a_test:
         counts, oob = np.zeros(size, dtype=np.int32), run.oob
         counts[run.trained] = run.forest.out_of_bag.counts if run.forest.out_of_bag else 0

@@ -11,7 +11,7 @@ from weald.forest.forest import Forest
 from weald.importance.ranking import Permutation, measure_importance
 from weald.model.records import RunSummary
 from weald.options.table import Settings, ValidationOptions
-from weald.tasks.task import Predictions
+from weald.tasks import Predictions
 from weald.training.dealing import NEVER_TESTED, deal_folds, draw_holdout
 from weald.training.fitting import Fitted, Trainer
 from weald.validation.cross_validation import (

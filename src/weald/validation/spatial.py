@@ -25,7 +25,7 @@ _DISTRICTS = 20
 _MOST_MEASURED_ROWS = 1_000
 
 
-def why_no_spatial_folds(data: Study) -> str | None:
+def why_no_folds(data: Study) -> str | None:
     """Why located data can have no spatial folds, or None if it can or is not located."""
     return _obstacle(data.ground, data.group_noun) if data.ground else None
 
@@ -84,11 +84,9 @@ def _matching_folds(
 ) -> Splits | None:
     if _obstacle(ground):
         return None
-    from weald.training.space.folds import spatial_folds
-
     places = ground.places
     with progress.step("Choosing spatial folds"):
-        chosen = spatial_folds(**ground.arguments, count=min(count, places.unit_count), seed=seed)
+        chosen = ground.folds(min(count, places.unit_count), seed)
     rng, at_random = np.random.default_rng(seed), chosen.clusters is None
     if at_random:  # Any random folds will do, so take stratified ones, which may be already tested.
         folds, blocks = deal_folds(places.units, strata, count, rng), places.units

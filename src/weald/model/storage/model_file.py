@@ -18,20 +18,12 @@ from weald.errors import WealdError
 from weald.forest.constraints import column_constraints
 from weald.forest.forest import Forest, Responses
 from weald.forest.out_of_bag import OutOfBag
-from weald.model.storage.archive import (
-    narrowed,
-    read_archive,
-    require,
-    take,
-    within,
-    write_archive,
-)
+from weald.model.storage.archive import narrowed, read_archive, require, take, within, write_archive
 from weald.model.storage.classes import labels_from_json, labels_to_json
 from weald.model.storage.tree_arrays import trees_from_arrays, trees_to_arrays
 from weald.options.table import Settings
 from weald.schema.encoding import Schema
-from weald.tasks import TASKS
-from weald.tasks.task import Leaves
+from weald.tasks import TASKS, Leaves
 
 _OWNER, _ERRORS = "extra/", "error_trees/"
 # What reading arbitrary bytes as a ZIP of JSON, and that as a forest, can raise.

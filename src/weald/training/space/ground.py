@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from weald.options.table import FOLDS
-from weald.training.space.folds import spatial_folds
+from weald.training.space.folds import SpatialFolds, spatial_folds
 from weald.training.space.places import Places
 
 _DISTRICTS = 25, 100  # The fewest and the most.
@@ -30,12 +30,11 @@ class Ground:
         """Ways to number near rows alike: by district where the data is clustered, and by place."""
         places = self.places
         is_divisible = not places.are_scattered and places.unit_count >= FOLDS
-        if not is_divisible or (clusters := spatial_folds(**self.arguments).clusters) is None:
+        if not is_divisible or (clusters := self.folds().clusters) is None:
             return [places.units]
         districts = places.regions(int(np.clip(clusters, *_DISTRICTS)), np.random.default_rng(0))
         return [districts, places.units]
 
-    @property
-    def arguments(self) -> dict[str, Any]:
-        """The fields, as the keywords of `spatial_folds`."""
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+    def folds(self, count: int = FOLDS, seed: int = 0) -> SpatialFolds:
+        where = {"crs": self.crs, "area": self.area, "groups": self.groups}
+        return spatial_folds(self.locations, **where, count=count, seed=seed, threads=self.threads)

@@ -15,16 +15,11 @@ from weald.training.dealing import deal_folds
 from weald.training.fitting import Choice, Trainer
 from weald.validation.choosing.contest import Contest
 from weald.validation.choosing.kinds import against_forest, try_boosting
-from weald.validation.choosing.losses import (
-    Fold,
-    can_teach,
-    sample_rows,
-)
+from weald.validation.choosing.losses import Fold, can_teach, sample_rows
 from weald.validation.choosing.selection import Step, select
 from weald.validation.choosing.tuning import TUNED, Candidate, chosen, race
-from weald.validation.forward import forward_splits
 from weald.validation.spatial import spatial_splits
-from weald.validation.splits import Splits, own_splits
+from weald.validation.splits import Splits, forward_splits, own_splits
 
 _FEWEST_BLOCKS = 8
 _OF_THE_RUN = ("seed", "quantiles", "out_of_bag", "monotone_class")

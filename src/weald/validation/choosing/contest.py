@@ -11,13 +11,7 @@ from weald.forest.dataset import Dataset
 from weald.forest.fitting import Fit
 from weald.forest.forest import Forest
 from weald.options.table import Settings
-from weald.validation.choosing.losses import (
-    Fold,
-    Loss,
-    Scorer,
-    mean_loss,
-    scored_loss,
-)
+from weald.validation.choosing.losses import Fold, Loss, Scorer, mean_loss, scored_loss
 
 # A vote is the mean of some trees. These many make one unit of effort.
 _VOTES_OUT_OF_BAG, _VOTES_IN_A_FOLD = 12, 4

@@ -12,11 +12,7 @@ from weald.forest.dataset import Dataset
 from weald.forest.fitting import Fit
 from weald.options.table import Settings
 from weald.validation.choosing.contest import Contest, Entry
-from weald.validation.choosing.losses import (
-    Fold,
-    Loss,
-    mean_loss,
-)
+from weald.validation.choosing.losses import Fold, Loss, mean_loss
 from weald.validation.choosing.tuning import Candidate, chosen, marked
 
 _RARE_CATEGORIES, _MORE_LEAVES = {"min_category_share": 0.005}, {"max_leaf_nodes": 120}

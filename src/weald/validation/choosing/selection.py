@@ -11,10 +11,7 @@ from weald.importance.relevance import measure_relevance
 from weald.importance.unseen_rows import UnseenRows
 from weald.options.table import Settings
 from weald.validation.choosing.contest import Contest, Entry
-from weald.validation.choosing.losses import (
-    Fold,
-    Loss,
-)
+from weald.validation.choosing.losses import Fold, Loss
 
 _MANY_COLUMNS = 32  # Above this a step drops half of them, and below it a fifth.
 _SHUFFLED_ROWS = 1_000

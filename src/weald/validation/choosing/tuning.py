@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 from weald.options.table import Settings
 from weald.validation.choosing.contest import Contest, Entry
-from weald.validation.choosing.losses import (
-    Loss,
-)
+from weald.validation.choosing.losses import Loss
 
 TUNED = ("max_features", "min_samples_leaf", "random_thresholds")
 CLEAR_ERRORS = 2.0
