@@ -68,6 +68,11 @@ def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and path.is_file()
 
 
+def file_start(path: Path, count: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(count)
+
+
 def is_cube(path: Path) -> bool:
     """Whether this is a NetCDF file or a Zarr store. Other HDF5 files are left to GDAL."""
     try:
@@ -75,8 +80,7 @@ def is_cube(path: Path) -> bool:
             return any((path / name).exists() for name in ("zarr.json", ".zgroup"))
         if not path.is_file():  # Reading a pipe would use it up.
             return False
-        with path.open("rb") as file:
-            start = file.read(4)
+        start = file_start(path, 4)
     except OSError:
         return False
     is_hdf5 = start == b"\x89HDF" and path.suffix.lower() in (".nc", ".nc4", ".cdf", ".grd")
@@ -112,7 +116,7 @@ def describe_source(source: Any) -> str:
 
 
 def existing_source(source: FilePath) -> tuple[Path, str | None]:
-    """Like `split_source`, for an input that must be on this computer."""
+    """The path and the part of an input, which must exist on this computer."""
     if is_url(source):
         raise WealdError(
             f"{Address.of(str(source))} is an address, and only --raster and --like read one. "
@@ -125,6 +129,6 @@ def existing_source(source: FilePath) -> tuple[Path, str | None]:
 
 
 def existing_raster(source: FilePath) -> tuple[Path, str | None]:
-    """The same for a raster, which may be a glob or lie in a zip."""
+    """The path and the part of a raster that exists. It may be a glob, or lie in a zip."""
     path, part = split_source(source)
     return (path, part) if may_match(path) else existing_source(source)

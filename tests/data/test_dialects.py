@@ -15,7 +15,7 @@ import pytest
 from tests.data.frames import iter_features
 from tests.data.test_delimited import CLEAN, EXPECTED, SEMICOLONS, values
 from weald.data import features
-from weald.data.text import stream
+from weald.data.formats import delimited
 from weald.data.writing import write_features
 from weald.errors import WealdError, WealdWarning
 
@@ -136,8 +136,8 @@ def test_aligned_values_may_hold_single_spaces(read):
 def test_a_refusal_leaves_nothing_with_arrows_threads(read):
     with pytest.raises(WealdError, match="Line 2"):
         read("a,b,c\n1,2\n" + "1,2,3\n" * 500_000)
-    stream._wait_for_arrow()
-    assert not stream._lent
+    delimited._wait_for_arrow()
+    assert not delimited._lent
 
 
 def test_a_gap_in_aligned_columns_is_refused(read):

@@ -125,8 +125,7 @@ def _shift_error(x: float, y: float, source: str | None, target: str | None) -> 
     place = (float(degrees[0][0]) + 180) % 360 - 180, float(degrees[1][0])
     if not abs(place[1]) <= 90:
         return None
-    with _offline(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with _offline(), warnings.catch_warnings(action="ignore"):
         group = TransformerGroup(*ends, area_of_interest=AreaOfInterest(*place, *place))
     if not group.transformers or 0 <= (used := group.transformers[0]).accuracy < _ROUGH_SHIFT:
         return None

@@ -1,4 +1,4 @@
-"""Between Arrow tables and pandas frames, with no value changed either way."""
+"""Turn Arrow tables, and tables in memory, into pandas frames with no value changed."""
 
 import sys
 from functools import lru_cache
@@ -38,27 +38,21 @@ def to_frame(table: pa.Table, source: str) -> pd.DataFrame:
 
 
 def _is_ordered(field: pa.Field) -> bool:
-    """Polars marks every Enum as ordered, though most only list their values."""
+    """Whether categories have an order. Polars says so of every Enum, though most are lists."""
     is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
     return pa.types.is_dictionary(field.type) and field.type.ordered and not is_enum
 
 
 @lru_cache(maxsize=256)
 def _pandas_type(kind: pa.DataType) -> Any:
-    """Integers and booleans are always nullable, so that a blank changes no batch's type."""
+    """The pandas type, or None for Arrow's choice. Nullable ones keep a batch's type at a blank."""
     if pa.types.is_integer(kind):
         return pd.api.types.pandas_dtype(str(kind).replace("uint", "UInt").replace("int", "Int"))
     if pa.types.is_boolean(kind):
         return pd.BooleanDtype()
     is_native = is_text(kind) or pa.types.is_floating(kind) or pa.types.is_null(kind)
-    if (
-        is_native
-        or pa.types.is_dictionary(kind)
-        or pa.types.is_timestamp(kind)
-        or pa.types.is_duration(kind)
-    ):
-        return None
-    return pd.ArrowDtype(kind)
+    is_time = pa.types.is_timestamp(kind) or pa.types.is_duration(kind)
+    return None if is_native or is_time or pa.types.is_dictionary(kind) else pd.ArrowDtype(kind)
 
 
 def from_memory(table: Any) -> pd.DataFrame:

@@ -59,7 +59,7 @@ class Locator:
         return GeoDataFrame(frame, geometry=column, copy=False)
 
     def _geometry_column(self, frame: pd.DataFrame, origin: Origin) -> str | None:
-        """`--xy` comes first, but it is meant for other tables if this one has neither column."""
+        """The column of geometries to use, if any. `--xy` comes first if it names a column here."""
         if self._candidates is None:
             has_xy = self.xy and any(has_column(frame, name) for name in column_pair(self.xy))
             found = self._candidates = [] if has_xy else geometry_columns(frame)
@@ -119,7 +119,7 @@ class Locator:
                 )
                 warnings.warn(message, WealdWarning, stacklevel=2)
         if self._is_swapped:
-            geometries, x, y = _swap_axes(geometries), y, x
+            geometries, x, y = geometries.transform(_swap_axes, include_z=None), y, x
         outside = np.flatnonzero((x > _MAX_LONGITUDE) | (y > _MAX_LATITUDE))
         if len(outside):
             left, bottom = geometries.bounds[outside[0], :2]
@@ -132,13 +132,5 @@ class Locator:
         return geometries
 
 
-def _swap_axes(geometries: Any) -> Any:
-    import shapely
-    from geopandas.array import from_shapely
-
-    def swap(coordinates: np.ndarray) -> np.ndarray:
-        return coordinates[:, [1, 0, 2][: coordinates.shape[1]]]
-
-    return from_shapely(
-        shapely.transform(geometries.to_numpy(), swap, include_z=None), geometries.crs
-    )
+def _swap_axes(coordinates: np.ndarray) -> np.ndarray:
+    return coordinates[:, [1, 0, 2][: coordinates.shape[1]]]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -18,10 +19,10 @@ from weald.data.frames import is_located
 from weald.data.text.layout import refuse_repeated
 from weald.errors import WealdError
 from weald.files import replacing
-from weald.sources import PARQUET, split_source
+from weald.sources import PARQUET, FilePath, split_source
 
 _WRITERS = {
-    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], ("delimited_writing", "write")),
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], ("delimited", "write")),
     ".xlsx": ("excel", "write"),
     **dict.fromkeys(PARQUET, ("parquet", "write")),
     **dict.fromkeys([".gpkg", ".shp", ".geojson", ".json", ".fgb"], ("vector_writing", "write")),
@@ -34,10 +35,8 @@ _GEOMETRY_TYPES = (
     *("MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"),
 )
 
-Target = str | os.PathLike[str]
 
-
-def check_target(target: Target) -> None:
+def check_target(target: FilePath) -> None:
     """Refuse an output that cannot be written, before any work is spent on it."""
     path, layer = split_source(target)
     suffix = path.suffix.lower()
@@ -56,7 +55,7 @@ def check_target(target: Target) -> None:
         refuse_losing_sheets(path, layer)
 
 
-def write_features(frame: pd.DataFrame, target: Target) -> list[str]:
+def write_features(frame: pd.DataFrame, target: FilePath) -> list[str]:
     """Write a (Geo)DataFrame to `PATH` or `PATH::LAYER`; return notes on what had to change."""
     with FeatureWriter(target) as writer:
         writer.write(frame)
@@ -70,19 +69,15 @@ class FeatureWriter:
     the width of a field depend on all of them.
     """
 
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: FilePath) -> None:
         check_target(target)
-        self.notes: list[str] = []
-        self._name = os.fspath(target)
-        self._path, self._layer = split_source(target)
+        self._path, layer = split_source(target)
+        self._output = Output(os.fspath(target), layer)
+        self.notes = self._output.notes
         self._suffix = self._path.suffix.lower()
         self._spooled: list[Path] = []
         self._latest: pa.Table | None = None
         self._filled_types: dict[str, pa.DataType] = {}
-        self._rows = 0
-        self._geometry: str | None = None
-        self._geometry_types: set[str] = set()
-        self._crs: Any = None
 
     def __enter__(self) -> Self:
         self._stack = ExitStack()
@@ -94,16 +89,16 @@ class FeatureWriter:
         self._stack.__exit__(*failure)
 
     def write(self, frame: pd.DataFrame, xy: tuple[str, str] | None = None) -> None:
-        """Points made of the columns `xy` need no third in a format without geometries."""
-        is_plain = _WRITERS[self._suffix][0] in ("delimited_writing", "excel")
+        """Add a batch. A format without geometries omits points made of the columns `xy`."""
+        is_plain = _WRITERS[self._suffix][0] in ("delimited", "excel")
         if is_plain and xy and {*xy} <= {*frame.columns}:
             frame = frame.drop(columns=frame.geometry.name)
         table = self._to_table(frame)
-        self._rows += table.num_rows
+        self._output.rows += table.num_rows
         if self._suffix == ".xlsx":
             from weald.data.formats.excel import check_size
 
-            check_size(self._rows, table.num_columns, self._name)
+            check_size(self._output.rows, table.num_columns, self._output.name)
         for name, column in zip(table.column_names, table.columns, strict=True):
             if column.null_count < len(column):
                 self._filled_types[name] = _wider(self._filled_types.get(name), column.type)
@@ -115,19 +110,19 @@ class FeatureWriter:
         if all(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index()
         names = [str(name) for name in frame.columns]
-        refuse_repeated(names, self._name)
+        refuse_repeated(names, self._output.name)
         shapes = frame.geometry.name if is_located(frame) else None
         if shapes is None and self._suffix in _NEEDS_GEOMETRY:
             raise WealdError(
-                f"{self._name} needs locations, and the table has none. Name its coordinate "
-                "columns with --xy, or write a .csv, .xlsx or .parquet file."
+                f"{self._output.name} needs locations, and the table has none. Name its "
+                "coordinate columns with --xy, or write a .csv, .xlsx or .parquet file."
             )
         columns = {}
         for name, (label, column) in zip(names, frame.items(), strict=True):
             if label != shapes:
                 columns[name] = to_arrow(column)
             else:
-                self._geometry, self._crs = name, frame.crs
+                self._output.geometry, self._output.crs = name, frame.crs
                 columns[name] = self._to_wkb(column.to_numpy())
         return pa.table(columns)
 
@@ -140,11 +135,12 @@ class FeatureWriter:
         if self._suffix not in _KEEPS_MEASURES and shapely.has_m(shapes).any():
             raised = shapely.from_wkb(shapely.to_wkb(shapes, output_dimension=3))
             shapes = np.where(has_z, raised, shapely.force_2d(shapes))
-            note = f"{self._name} omits the geometries' M values. A .gpkg file would keep them."
+            name = self._output.name
+            note = f"{name} omits the geometries' M values. A .gpkg file would keep them."
             self.notes += [note] * (note not in self.notes)
         codes = 2 * shapely.get_type_id(shapes) + has_z
         for code in np.unique(codes[codes >= 0]):
-            self._geometry_types.add(_GEOMETRY_TYPES[code // 2] + " Z" * (code % 2))
+            self._output.geometry_types.add(_GEOMETRY_TYPES[code // 2] + " Z" * (code % 2))
         return pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.binary())
 
     def _spool(self, table: pa.Table) -> None:
@@ -163,19 +159,9 @@ class FeatureWriter:
         if failure is not None:
             return
         if (latest := self._latest) is None:
-            raise WealdError(f"There are no features to write to {self._name}.")
+            raise WealdError(f"There are no features to write to {self._output.name}.")
         schema = pa.schema((f.name, self._filled_types.get(f.name, f.type)) for f in latest.schema)
-        output = Output(
-            self._name,
-            self._layer,
-            schema,
-            self._rows,
-            lambda: self._tables(latest, schema),
-            self._geometry,
-            self._geometry_types,
-            self._crs,
-            self.notes,
-        )
+        output = replace(self._output, schema=schema, tables=lambda: self._tables(latest, schema))
         module_name, function = _WRITERS[self._suffix]
         module = import_module(f"weald.data.formats.{module_name}")
         if self._suffix == ".gpkg":

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from weald import progress
 from weald.counts import Counts
-from weald.data.rasters.qgis_style import write_qgis_style
 from weald.data.rasters.raster import Window
 from weald.data.rasters.reading import open_raster, small_cache
+from weald.data.rasters.styles import write_qgis_style
 from weald.data.rasters.writing import write_cog
 from weald.engine.threads import parallel_map
 from weald.errors import WealdError

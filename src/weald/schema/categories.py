@@ -18,7 +18,7 @@ _FALSE, _TRUE = {"False", "false", "FALSE", "0"}, {"True", "true", "TRUE", "1"}
 
 
 def categories_of(column: Column) -> tuple[str, ...] | None:
-    """Sorted, unless the column has an order of its own. None for any other kind of column."""
+    """A column's categories, sorted unless it has its own order. None for other kinds."""
     if column.kind is Kind.ORDERED:
         return tuple(dict.fromkeys(filter(None, map(category_label, column.values.cat.categories))))
     if column.kind is Kind.CATEGORY:
@@ -53,10 +53,6 @@ def places_of(column: "pd.Series", places: dict[str, int]) -> tuple[np.ndarray, 
     return numbers.take(codes), is_new if is_new is not None and is_new.any() else None
 
 
-def _is_single(dtype: Any) -> bool:
-    return dtype.kind == "f" and dtype.itemsize == 4
-
-
 def _factorize(column: "pd.Series") -> tuple[np.ndarray, Sequence[Any]]:
     array = column.array
     is_coded = column.dtype.name == "category"
@@ -65,5 +61,6 @@ def _factorize(column: "pd.Series") -> tuple[np.ndarray, Sequence[Any]]:
     else:
         codes, distinct = column.factorize()
         distinct = distinct.astype(distinct.categories.dtype) if is_coded else distinct
+    is_single = distinct.dtype.kind == "f" and distinct.dtype.itemsize == 4
     # float32 keeps its own shortest spelling, which a Python float would lose.
-    return codes, list(np.asarray(distinct)) if _is_single(distinct.dtype) else distinct.tolist()
+    return codes, list(np.asarray(distinct)) if is_single else distinct.tolist()

@@ -7,8 +7,8 @@ import xarray
 
 from tests.data.rasters.scenes import floats, write
 from tests.variables.test_raster_values import mosaic
+from weald.data.rasters.raster import ReadingRules
 from weald.data.rasters.reading import open_raster
-from weald.data.rasters.rules import ReadingRules
 from weald.errors import WealdError
 
 CELLS = np.random.default_rng(0).integers(1, 200, (1, 300, 310)).astype(np.uint8)

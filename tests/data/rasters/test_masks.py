@@ -13,9 +13,8 @@ from tests.data.rasters.scenes import IMAGE, INSIDE, floats, train, write
 from tests.variables.landscapes import NORTH, WEST, in_cells, measure
 from weald.data.rasters import unpacking
 from weald.data.rasters.files import FileRaster
-from weald.data.rasters.raster import Window
+from weald.data.rasters.raster import ReadingRules, Window
 from weald.data.rasters.reading import open_raster
-from weald.data.rasters.rules import ReadingRules
 from weald.variables.layers import Recipe, open_layer
 
 TYPES = ["uint8", "int8", "uint16", "int16", "uint32", "int32", "int64", "float32", "float64"]

@@ -2,8 +2,7 @@ from xml.etree.ElementTree import parse
 
 import pytest
 
-from weald.data.rasters.qgis_style import write_qgis_style
-from weald.data.rasters.styles import MapFile, class_map
+from weald.data.rasters.styles import MapFile, class_map, write_qgis_style
 from weald.errors import WealdWarning
 
 

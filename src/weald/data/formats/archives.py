@@ -1,4 +1,4 @@
-"""Zipped and compressed inputs. They are read from a copy, since unpacking verifies checksums."""
+"""List and unpack zips. They are read from a copy, since unpacking verifies checksums."""
 
 import lzma
 import os
@@ -10,14 +10,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath, PurePosixPath
-from typing import TYPE_CHECKING
 
-from weald.data.text.content import UNPACKERS
 from weald.errors import WealdError
 from weald.files import scratch_folder
-
-if TYPE_CHECKING:
-    from weald.data.formats.batches import Request
 
 ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError)
 _NOT_DATA = re.compile(r"(?i)__MACOSX|(^|/)(\.|(readme|licen[cs]e)[^/]*\.txt$)|\.(zip|shz)$")
@@ -34,17 +29,17 @@ def members(path: Path) -> list[PurePath]:
 
 
 @contextmanager
-def extracted(request: "Request", wanted: list[PurePath]) -> Iterator[list[Path]]:
+def extracted(path: Path, wanted: list[PurePath], label: str) -> Iterator[list[Path]]:
     """Copies of these members of a zip, each with its sidecars beside it."""
     stems = {member.with_suffix("") for member in wanted}
     with scratch_folder() as folder:
-        with zipfile.ZipFile(request.path) as archive:
+        with zipfile.ZipFile(path) as archive:
             files = [
                 each
                 for each in files_in(archive)
                 if place_of(each).parent in wanted or place_of(each).with_suffix("") in stems
             ]
-            unpack(archive, files, folder, request.file)
+            unpack(archive, files, folder, label)
         yield [folder / member for member in wanted]
 
 
@@ -64,18 +59,8 @@ def unpack(
         raise WealdError(f"Cannot unpack {label}. Unzip it, and name the file to read.") from error
 
 
-@contextmanager
-def decompressed(request: "Request") -> Iterator[Path]:
-    opener = UNPACKERS[request.path.suffix.lower()]
-    with scratch_folder() as folder:
-        path = folder / request.path.stem
-        with opener(request.path) as packed, path.open("wb") as copy:
-            shutil.copyfileobj(packed, copy)
-        yield path
-
-
 def files_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
-    """Windows PowerShell's zips separate folders with backslashes."""
+    """A zip's members that are no folders, which Windows PowerShell ends with a backslash."""
     return [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
 
 

@@ -49,7 +49,7 @@ class Request:
         return min(self.batch_rows, rows_for_width(columns))
 
     def check_size(self, rows: int, columns: int = 0) -> None:
-        """For a format that states its size, before it is read. Any number of rows can stream."""
+        """Refuse a table that is too large, before it is read. Any number of rows can stream."""
         remedy = "Take a sample of them."
         limits.refuse_above(limits.MAX_COLUMNS, columns, f"columns in {self.source}", remedy)
         if self.batch_rows is None:
@@ -83,7 +83,7 @@ class Batch:
     crs: Any = None
     identifiers: tuple[str, ...] = ()
     total_rows: int | None = None
-    """Of the whole input, where that is known."""
+    """The number of rows in the whole input, where that is known."""
     coded: tuple[str, ...] = ()
 
 
@@ -93,9 +93,9 @@ class Output:
 
     name: str
     layer: str | None
-    schema: pa.Schema
-    rows: int
-    tables: Callable[[], Iterator[pa.Table]]
+    schema: pa.Schema = field(default_factory=lambda: pa.schema([]))
+    rows: int = 0
+    tables: Callable[[], Iterable[pa.Table]] = list
     geometry: str | None = None
     geometry_types: set[str] = field(default_factory=set)
     crs: Any = None

@@ -1,4 +1,4 @@
-"""GDAL can read a shortened file, and write to a full disk, without a word. These checks tell."""
+"""Check that vector files are whole. GDAL reads a cut one, and fills a disk, without a word."""
 
 import errno
 import json
@@ -15,6 +15,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from weald.errors import WealdError
 from weald.files import sidecars
+from weald.sources import file_start
 
 _RECORD_SEPARATOR = b"\x1e"
 
@@ -23,7 +24,11 @@ def check_whole(path: Path, source: str) -> None:
     """Refuse a vector file that is shorter than its header says, or whose zip or XML is broken."""
     parts = [path, *sidecars(path)] if path.is_file() else list(path.glob("*.gdbtablx"))
     if path.suffix.lower() == ".shp":
-        _check_sidecars(path, source)
+        for needed in sorted({".shx", ".dbf"} - {file.suffix.lower() for file in sidecars(path)}):
+            raise WealdError(
+                f"The shapefile {source} lacks its {needed} file. "
+                f"Put {path.stem}{needed} in the same folder."
+            )
     for file in filter(_is_cut_short, parts):
         subject = source if file == path else f"{file.name} of {source}"
         raise WealdError(f"{subject} is cut short. Copy it again.")
@@ -61,18 +66,8 @@ def _filled_lines(path: Path) -> int:
         return sum(not line.isspace() for line in stream)
 
 
-def _check_sidecars(path: Path, source: str) -> None:
-    present = {file.suffix.lower() for file in sidecars(path)}
-    for needed in sorted({".shx", ".dbf"} - present):
-        raise WealdError(
-            f"The shapefile {source} lacks its {needed} file. "
-            f"Put {path.stem}{needed} in the same folder."
-        )
-
-
 def _is_cut_short(part: Path) -> bool:
-    with part.open("rb") as stream:
-        header = stream.read(72).ljust(72)
+    header = file_start(part, 72).ljust(72)
     suffix, size = part.suffix.lower(), part.stat().st_size
     if suffix == ".dbf":
         rows, header_bytes, row_bytes = struct.unpack_from("<4xIHH", header)

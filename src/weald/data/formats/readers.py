@@ -2,6 +2,7 @@
 
 import csv
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -14,7 +15,8 @@ from weald.data.formats.batches import Batch, Request
 from weald.data.formats.tables import LIBRARY_READERS
 from weald.data.text.content import UNPACKERS
 from weald.errors import WealdError
-from weald.sources import PARQUET
+from weald.files import scratch_folder
+from weald.sources import PARQUET, file_start
 
 # GDAL is offered every other file.
 _READERS = {
@@ -45,7 +47,11 @@ def read(request: Request) -> Iterator[Batch]:
         if kind == "zip":
             yield from _read_archive(request)
         elif kind == "compressed":
-            with archives.decompressed(request) as path:
+            unpack = UNPACKERS[request.path.suffix.lower()]
+            with scratch_folder() as folder:  # Unpacking it to a copy verifies its checksum.
+                path = folder / request.path.stem
+                with unpack(request.path) as packed, path.open("wb") as copy:
+                    shutil.copyfileobj(packed, copy)
                 yield from read(replace(request, path=path, name=request.file))
         elif request.part is not None and kind not in ("excel", "vector"):
             raise WealdError(
@@ -76,8 +82,7 @@ def _kind_of(request: Request) -> str:
         is_text = _READERS.get(inner, "delimited") == "delimited"  # That reader unpacks it.
         return "delimited" if is_text else "compressed"
     if suffix in (".tab", ".json", ".jsonl", ".ndjson"):
-        with path.open("rb") as stream:
-            head = stream.read(2**16)
+        head = file_start(path, 2**16)
         is_mapinfo = head.lstrip()[:6].lower() == b"!table"
         if is_mapinfo or (suffix != ".tab" and _JSON_FEATURES.match(head)):
             return "vector"
@@ -85,14 +90,14 @@ def _kind_of(request: Request) -> str:
 
 
 def _read_archive(request: Request) -> Iterator[Batch]:
-    """The layers of all the vector files in a zip are on offer, or else its tables."""
+    """Read a layer of any of the vector files in a zip, or else one of its tables."""
     members = archives.members(request.path)
     vectors = [member for member in members if _is_vector(member, members)]
     named = [each for each in members if request.part in (str(each), each.name, each.stem)]
     if vectors and (any(each in vectors for each in named) or not _tables(named)):
         from weald.data.formats import vector
 
-        with archives.extracted(request, vectors) as paths:
+        with archives.extracted(request.path, vectors, request.file) as paths:
             yield from vector.read(request, dict(zip(map(str, vectors), paths, strict=True)))
         return
     tables = _tables(named) or named or _tables(members) or members
@@ -100,7 +105,7 @@ def _read_archive(request: Request) -> Iterator[Batch]:
     # Where only one file could be meant, `::PART` is its sheet.
     choice = replace(request, part=None) if named or len(tables) == 1 else request
     chosen = by_name[choice.choose_part(list(by_name), list(by_name), "table")]
-    with archives.extracted(request, [chosen]) as (path,):
+    with archives.extracted(request.path, [chosen], request.file) as (path,):
         part = None if named else request.part
         yield from read(replace(request, path=path, part=part, name=f"{chosen} in {request.file}"))
 

@@ -17,7 +17,6 @@ from weald.data.crs import declared_crs
 from weald.data.formats import kml
 from weald.data.formats.batches import Batch, Request, regroup
 from weald.data.formats.completeness import check_whole, rows_in_lines
-from weald.data.formats.domains import coded_fields
 from weald.data.formats.gdal import readable_path, reading_settings, refuse_pointers
 from weald.data.formats.geoarrow import declared_geometries
 from weald.data.formats.plain_values import is_text
@@ -29,6 +28,11 @@ from weald.errors import WealdError
 _AUTOMATIC_ID = re.compile(r"(ogc_)?fid(_\d+)?|objectid(_\d+)?|_?rowid_?", re.IGNORECASE)
 _COUNTS_DELETED_ROWS = ("ESRI Shapefile", "MapInfo File", "GPKG")
 _ZONED = r":\d\d(\.\d+)?(Z|[-+][\d:]+)$"
+_DOMAIN = b"GDAL:OGR:domain_name"
+_CODED_DOMAINS = {
+    "GPKG": "SELECT constraint_name FROM gpkg_data_column_constraints WHERE constraint_type='enum'",
+    "OpenFileGDB": "SELECT Name FROM GDB_Items WHERE Definition LIKE '%GPCodedValueDomain%'",
+}
 
 
 class _Layer(NamedTuple):
@@ -40,7 +44,10 @@ class _Layer(NamedTuple):
 def read(request: Request, files: dict[str, Path] | None = None) -> Iterator[Batch]:
     """Read one layer of the request's file, or of the `files` that were unpacked from it."""
     try:
-        with closing(_read(request, files or _files(request.path))) as batches:
+        with ExitStack() as stack:
+            with reading_settings():
+                dataset, layer, _ = _choose_layer(files or _files(request.path), request, stack)
+            batches = stack.enter_context(closing(_read_layer(dataset, layer, request)))
             while True:
                 with reading_settings():  # They are global, so they must not outlast the step.
                     batch = next(batches, None)
@@ -77,12 +84,6 @@ def _files(path: Path) -> dict[str, Path]:
     return {path.name: path}
 
 
-def _read(request: Request, files: dict[str, Path]) -> Generator[Batch]:
-    with ExitStack() as stack:
-        dataset, layer, _ = _choose_layer(files, request, stack)
-        yield from _read_layer(dataset, layer, request)
-
-
 def _choose_layer(files: dict[str, Path], request: Request, stack: ExitStack) -> _Layer:
     layers: dict[str, _Layer] = {}
     for member, given in files.items():
@@ -114,7 +115,7 @@ def _has_rows(layer: _Layer) -> bool:
         return any(piece.num_rows for piece in reader)
 
 
-def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
+def _read_layer(dataset: str, layer: str, request: Request) -> Generator[Batch]:
     with warnings.catch_warnings(action="ignore"):
         is_json = dataset.lower().endswith(("json", "jsonl"))  # Each opening parses all of it.
         is_dbf = dataset.lower().endswith((".shp", ".dbf"))
@@ -128,12 +129,12 @@ def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
     start, zones = 0, dict[str, str | None]()
 
     def straightened() -> np.ndarray:
-        """GDAL's other reader turns curves, as ArcGIS draws them, into short straight lines."""
+        """The batch's WKB from GDAL's other reader, which turns curves into short lines."""
         window = {"skip_features": start, "max_features": table.num_rows}
         return pyogrio.raw.read(dataset, layer=layer, columns=[], **window)[2]
 
     with pyogrio.open_arrow(dataset, layer, use_pyarrow=True, **options) as (meta, reader):
-        coded = coded_fields(reader.schema, dataset, info.get("driver"))
+        coded = _coded_fields(reader.schema, dataset, info.get("driver"))
         if info.get("driver") == "LIBKML":
             reader = kml.as_data(reader.read_all(), Path(dataset), request).to_reader()
         for table in regroup(reader, reader.schema, request.rows_per_batch(len(reader.schema))):
@@ -149,8 +150,23 @@ def _read_layer(dataset: str, layer: str, request: Request) -> Iterator[Batch]:
     _check_count(start, dataset, layer, info)
 
 
+def _coded_fields(schema: pa.Schema, dataset: str, driver: str | None) -> tuple[str, ...]:
+    """The fields declared to hold codes. GDAL marks only 32-bit ones; a domain may be a range."""
+    domains = {each.name: (each.metadata or {}).get(_DOMAIN, b"").decode() for each in schema}
+    coded = set[str]()
+    if any(domains.values()) and driver in _CODED_DOMAINS:
+        with suppress(DataLayerError, DataSourceError):  # Old geodatabases have no such table.
+            (names,) = pyogrio.raw.read(dataset, sql=_CODED_DOMAINS[driver], read_geometry=False)[3]
+            coded = set(filter(None, names))
+    return tuple(
+        each.name
+        for each in schema
+        if pa.types.is_dictionary(each.type) or domains[each.name] in coded
+    )
+
+
 def _check_count(rows: int, dataset: str, layer: str, info: dict[str, Any]) -> None:
-    """GDAL's Arrow reader takes a fault for the end of the file. Its other reader raises it."""
+    """Refuse a layer that ended early. GDAL's Arrow reader hides a fault; its other raises it."""
     declared = info.get("features", rows)
     if rows != declared:
         with warnings.catch_warnings(action="ignore"):

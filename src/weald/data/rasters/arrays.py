@@ -9,8 +9,7 @@ import numpy as np
 from weald.data.crs import declared_crs
 from weald.data.rasters import attributes
 from weald.data.rasters.axes import find_axes, implied_crs, placement
-from weald.data.rasters.raster import Band, Raster, Window
-from weald.data.rasters.rules import ReadingRules
+from weald.data.rasters.raster import Band, Raster, ReadingRules, Window
 from weald.errors import WealdError
 
 

@@ -13,8 +13,7 @@ from weald.data.rasters.band_names import band_keys
 from weald.data.rasters.files import open_file
 from weald.data.rasters.mosaics import Mosaic, Stack
 from weald.data.rasters.patterns import Member, find_files
-from weald.data.rasters.raster import Raster
-from weald.data.rasters.rules import ReadingRules
+from weald.data.rasters.raster import Raster, ReadingRules
 from weald.errors import WealdError, WealdWarning, listed
 
 _NEARLY_ALL = 0.9

@@ -28,14 +28,14 @@ def find_axes(data: Any) -> tuple[str, str] | None:
 
 
 def implied_crs(array: Any, x: str, y: str) -> str | None:
-    """Coordinates in degrees east and north say that much, though they name no datum."""
+    """The CRS that coordinates in degrees east and north imply, though they name no datum."""
     east, north = _marks(array[x]), _marks(array[y])
     says_so = east & {"longitude", "degrees_east", "degree_east"} and north & _CF_MARKS[1]
     return implied_lonlat() if says_so and "grid_longitude" not in east else None
 
 
 def placement(array: Any, x: str, y: str, crs: str | None, label: str) -> Transform:
-    """The stored transform is exact, but stale once the array has been sliced or sorted."""
+    """An array's transform. The stored one is exact, but stale once it is sliced or sorted."""
     from rioxarray.exceptions import RioXarrayError
 
     is_curved = crs is None and any(
@@ -47,8 +47,7 @@ def placement(array: Any, x: str, y: str, crs: str | None, label: str) -> Transf
             f"{label} has a latitude and a longitude for each cell, and no CRS in which they form "
             "a regular grid. Interpolate it to one, as gdalwarp -geoloc does."
         )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with warnings.catch_warnings(action="ignore"):
         try:
             stored = array.rio.transform()
         except RioXarrayError as error:

@@ -11,6 +11,7 @@ import numpy as np
 import rasterio
 
 from weald.errors import WealdError
+from weald.sources import file_start
 
 _PCRASTER_HEADER = 256
 _SHORT_ROW = 64
@@ -19,28 +20,30 @@ _HEADER_LINES = re.compile(rb"\s*(?:(?!nan|null|inf)[a-z][^\r\n]*\s+)*", re.IGNO
 
 
 def check_dataset(dataset: Any) -> None:
-    """Raises a WealdError, or GDAL's own error, even if the cells that are wanted are all there."""
+    """Refuse a cut file, by our error or GDAL's, even if the cells that are wanted are there."""
     path, driver = Path(dataset.files[0] if dataset.files else ""), dataset.driver
     if driver in ("VRT", "GTI") or not (dataset.count and path.is_file()):
         return
     if driver == "netCDF":
         check_netcdf(path)
-    elif driver in _DECLARED_SIZES:
-        declared, found = _DECLARED_SIZES[driver](dataset, path)
+    elif (declared := _declared_size(dataset, path)) is not None:
+        found = _envi_size(dataset, path) if driver == "ENVI" else path.stat().st_size
         if found < declared:
             raise _cut_short(path, f"it has {found:,} of {declared:,} bytes")
     elif driver in _TEXT_GRIDS:  # GDAL takes exponential time to find that a late row is not there.
         if _count_numbers(path) < dataset.height * dataset.width + _TEXT_GRIDS[driver]:
             raise _cut_short(path, "it has fewer numbers than cells")
     elif driver == "GRIB":  # GDAL would leave out the last message, and so a band.
-        if b"7777" not in _bytes_of(path, max(0, path.stat().st_size - 4096)).rstrip(b"\0")[-16:]:
-            raise _cut_short(path, "its last message has no end")
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - 4096))
+            if b"7777" not in file.read().rstrip(b"\0")[-16:]:
+                raise _cut_short(path, "its last message has no end")
     elif driver not in ("XYZ", "ZMap"):
         _read_end_rows(dataset)
 
 
 def _read_end_rows(dataset: Any) -> None:
-    """Rows are stored from the top or from the bottom.
+    """Read the first row and the last, since rows are stored from the top or from the bottom.
 
     For part of a long row, and for any short one, GDAL has a shortcut that misses the file's end.
     """
@@ -51,8 +54,8 @@ def _read_end_rows(dataset: Any) -> None:
 
 
 def check_netcdf(path: Path) -> None:
-    """HDF5 checks its own length. The library reads the classic formats on past their end."""
-    if _bytes_of(path, 0, 4) in (b"CDF\x01", b"CDF\x02"):
+    """Refuse a cut classic file, which the library reads past its end. HDF5 checks itself."""
+    if file_start(path, 4) in (b"CDF\x01", b"CDF\x02"):
         from scipy.io import netcdf_file
 
         try:
@@ -63,19 +66,13 @@ def check_netcdf(path: Path) -> None:
 
 
 def check_large_netcdf(path: Path, least: int) -> None:
-    """SciPy cannot read the classic format of 64-bit data, which must hold `least` bytes."""
-    if _bytes_of(path, 0, 4) == b"CDF\x05" and path.stat().st_size < least:
+    """Refuse a classic file of 64-bit data with under `least` bytes. SciPy cannot read those."""
+    if file_start(path, 4) == b"CDF\x05" and path.stat().st_size < least:
         raise _cut_short(path, f"it has {path.stat().st_size:,} of at least {least:,} bytes")
 
 
 def _cut_short(path: Path, sign: str) -> WealdError:
     return WealdError(f"{path} is cut short: {sign}. Copy or download it again.")
-
-
-def _bytes_of(path: Path, start: int, count: int = -1) -> bytes:
-    with path.open("rb") as file:
-        file.seek(start)
-        return file.read(count)
 
 
 def _count_numbers(path: Path) -> int:
@@ -93,52 +90,38 @@ def _cell_bytes(dataset: Any) -> int:
     return dataset.height * dataset.width * sum(np.dtype(kind).itemsize for kind in dataset.dtypes)
 
 
-def _tiff(dataset: Any, path: Path) -> tuple[int, int]:
-    """The end of the last block; GDAL gives a lone strip the number of the first."""
+def _declared_size(dataset: Any, path: Path) -> int | None:
+    """The bytes that a file says it has, or None if its format does not say."""
+    match dataset.driver:
+        case "GTiff":  # GDAL gives a lone strip the number of the first block.
+            corners = (0, 0), (dataset.height - 1, dataset.width - 1)
+            return max(sum(tiff_block(dataset, dataset.count, *cell)) for cell in corners)
+        case "ENVI":
+            return int(dataset.tags(ns="ENVI").get("header_offset", 0)) + _cell_bytes(dataset)
+        case "GPKG" | "MBTiles":
+            header = file_start(path, 32)
+            page, pages = int.from_bytes(header[16:18]), int.from_bytes(header[28:32])
+            return (65536 if page == 1 else page) * pages
+        case "PCIDSK":
+            return 512 * int(file_start(path, 32)[16:])
+        case "PCRaster":
+            return _PCRASTER_HEADER + _cell_bytes(dataset)
+    return None
+
+
+def tiff_block(dataset: Any, band: int, row: int, column: int) -> list[int]:
+    """The offset and the size in bytes of the block that holds a cell. Each is 0 if unknown."""
     height, width = dataset.block_shapes[0]
-    last = f"{(dataset.width - 1) // width}_{(dataset.height - 1) // height}"
-    ends = (
-        sum(
-            int(dataset.get_tag_item(f"BLOCK_{item}_{block}", "TIFF", bidx=dataset.count) or 0)
-            for item in ("OFFSET", "SIZE")
-        )
-        for block in ("0_0", last)
-    )
-    return max(ends), path.stat().st_size
+    tags = (f"BLOCK_{item}_{column // width}_{row // height}" for item in ("OFFSET", "SIZE"))
+    return [int(dataset.get_tag_item(tag, "TIFF", bidx=band) or 0) for tag in tags]
 
 
-def _envi(dataset: Any, path: Path) -> tuple[int, int]:
-    header = dataset.tags(ns="ENVI")
-    declared = int(header.get("header_offset", 0)) + _cell_bytes(dataset)
-    if header.get("file_compression", "0") == "0":
-        return declared, path.stat().st_size
+def _envi_size(dataset: Any, path: Path) -> int:
+    """The bytes that an ENVI file has once it is decompressed."""
+    if dataset.tags(ns="ENVI").get("file_compression", "0") == "0":
+        return path.stat().st_size
     try:
         with gzip.open(path) as file:
-            return declared, file.seek(0, io.SEEK_END)
+            return file.seek(0, io.SEEK_END)
     except (EOFError, OSError, zlib.error):
         raise _cut_short(path, "it cannot be decompressed") from None
-
-
-def _sqlite(_: Any, path: Path) -> tuple[int, int]:
-    header = _bytes_of(path, 0, 32)
-    page, pages = int.from_bytes(header[16:18]), int.from_bytes(header[28:32])
-    return (65536 if page == 1 else page) * pages, path.stat().st_size
-
-
-def _pcidsk(_: Any, path: Path) -> tuple[int, int]:
-    return 512 * int(_bytes_of(path, 16, 16)), path.stat().st_size
-
-
-def _pcraster(dataset: Any, path: Path) -> tuple[int, int]:
-    return _PCRASTER_HEADER + _cell_bytes(dataset), path.stat().st_size
-
-
-_DECLARED_SIZES = {
-    "GTiff": _tiff,
-    "ENVI": _envi,
-    "GPKG": _sqlite,
-    "MBTiles": _sqlite,
-    "PCIDSK": _pcidsk,
-    "PCRaster": _pcraster,
-}
-"""By GDAL's driver: the bytes that a file declares, and those that it has."""

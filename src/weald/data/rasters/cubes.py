@@ -14,8 +14,7 @@ from typing import Any
 from weald.data.rasters import completeness, unpacking
 from weald.data.rasters.arrays import ArrayRaster
 from weald.data.rasters.axes import find_axes
-from weald.data.rasters.raster import Band, Window
-from weald.data.rasters.rules import ReadingRules
+from weald.data.rasters.raster import Band, ReadingRules, Window
 from weald.errors import WealdError, listed
 
 _UNWRITTEN = 9.969209968386869e36  # NetCDF's own marker, in a float that has no _FillValue.
@@ -112,8 +111,7 @@ def _open(path: Path, group: str | None) -> Any:
         if os.name == "nt" and not str(source).isascii():
             manager = xarray.backends.CachingFileManager(_mapped_netcdf, source, mode="r")
             source, place = xarray.backends.NetCDF4DataStore(manager, group, "r"), {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Of conventions that a file breaks in what is not used.
+    with warnings.catch_warnings(action="ignore"):  # Of conventions broken in what is not used.
         dataset = xarray.open_dataset(source, decode_coords="all", **place, **options)
         for name in list(dataset.indexes):
             with suppress(ValueError, OverflowError):  # "Months since" stay numbers.

@@ -57,7 +57,7 @@ def classes_in(attributes: Mapping[Any, Any]) -> Classes | None:
 
 
 def _grib_description(tags: Mapping[str, str], level: str | None) -> str:
-    """GDAL describes a GRIB band by its level alone."""
+    """A GRIB band's element, level and time. GDAL describes it by its level alone."""
     time = re.match(r"\s*-?\d+", tags.get("GRIB_VALID_TIME", ""))
     if "GRIB_ELEMENT" not in tags or not time:
         return ""
@@ -66,7 +66,7 @@ def _grib_description(tags: Mapping[str, str], level: str | None) -> str:
 
 
 def _tables(dataset: Any) -> dict[int, Classes | None]:
-    """rasterio has no call for category names or attribute tables, but a VRT copy lists both."""
+    """Each band's classes, from a VRT copy: rasterio has no call for category names or tables."""
     if dataset.count > _MOST_BANDS_OF_CODES:
         return {}
     # At an address, the copy also fetches the later headers, which other calls do holding the GIL.
@@ -76,7 +76,8 @@ def _tables(dataset: Any) -> dict[int, Classes | None]:
     with rasterio.MemoryFile(ext=".vrt") as memory:
         rasterio.shutil.copy(dataset, memory.name, driver="VRT")
         text = memory.read().decode(errors="replace")
-    bands = fromstring(text).findall("VRTRasterBand") if _has_table(text) else []
+    has_table = "<CategoryNames" in text or "<GDALRasterAttributeTable" in text
+    bands = fromstring(text).findall("VRTRasterBand") if has_table else []
     tables = {number: _classes_of(band) for number, band in enumerate(bands, 1)}
     if dataset.driver == "GTiff" and any(f.lower().endswith(".vat.dbf") for f in dataset.files):
         tables[1] = tables.get(1) or None  # Such a file cannot say that it is thematic.
@@ -84,13 +85,18 @@ def _tables(dataset: Any) -> dict[int, Classes | None]:
 
 
 def _table_beside(dataset: Any) -> dict[int, Classes | None]:
-    beside = Path(f"{dataset.name}.vat.dbf")
-    classes = _esri_classes(beside) if dataset.count == 1 and beside.is_file() else None
+    """The classes in the table that ArcGIS keeps beside a GeoTIFF, which GDAL reads from 3.11."""
+    path = Path(f"{dataset.name}.vat.dbf")
+    if dataset.count != 1 or not path.is_file():
+        return {}
+    import pyogrio
+
+    table = pyogrio.read_dataframe(path, read_geometry=False).rename(columns=str.lower)
+    texts = table.select_dtypes(exclude=["number", "bool", "datetime"])
+    if "value" not in table or texts.empty:
+        return {}
+    classes = _named(dict(zip(map(int, table["value"]), texts.iloc[:, 0].fillna(""), strict=True)))
     return {1: classes} if classes else {}
-
-
-def _has_table(vrt: str) -> bool:
-    return "<CategoryNames" in vrt or "<GDALRasterAttributeTable" in vrt
 
 
 def _classes_of(band: Element) -> Classes | None:
@@ -115,17 +121,6 @@ def _classes_of(band: Element) -> Classes | None:
             return named
     is_thematic = table.get("tableType") == "thematic" and len(rows) <= _MOST_NAMELESS_CODES
     return {} if is_thematic else None
-
-
-def _esri_classes(path: Path) -> Classes | None:
-    """ArcGIS keeps a GeoTIFF's attribute table beside it, where GDAL looks only from 3.11 on."""
-    import pyogrio
-
-    table = pyogrio.read_dataframe(path, read_geometry=False).rename(columns=str.lower)
-    texts = table.select_dtypes(exclude=["number", "bool", "datetime"])
-    if "value" not in table or texts.empty:
-        return None
-    return _named(dict(zip(map(int, table["value"]), texts.iloc[:, 0].fillna(""), strict=True)))
 
 
 def _named(classes: Classes) -> Classes:

@@ -20,8 +20,7 @@ from weald.data.rasters.completeness import check_dataset
 from weald.data.rasters.facts import band_facts
 from weald.data.rasters.handles import Handles
 from weald.data.rasters.patterns import Member
-from weald.data.rasters.raster import Band, BandCoding, Raster, Window
-from weald.data.rasters.rules import ReadingRules
+from weald.data.rasters.raster import Band, BandCoding, Raster, ReadingRules, Window
 from weald.errors import WealdError
 from weald.sources import is_cube
 

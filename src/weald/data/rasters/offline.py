@@ -8,6 +8,7 @@ from xml.etree.ElementTree import ParseError, parse
 import rasterio
 
 from weald.errors import WealdError
+from weald.sources import file_start
 
 OPTIONS = {
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
@@ -19,13 +20,14 @@ _SERVICES = (
     *("DAAS", "EEDAI", "HTTP", "NGW", "OGCAPI", "PLMOSAIC", "PLSCENES"),
     *("STACIT", "STACTA", "WCS", "WMS", "WMTS"),
 )
+_SIGNS_OF_A_SERVICE = (b"<GDAL_WM", b"<WCS_GDAL", b"Capabilities", b"<TileMap")
 _STORES = ("curl", "s3", "gs", "az", "adls", "oss", "swift", "hdfs", "webhdfs")
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
 @cache
 def file_drivers() -> list[str]:
-    """Some small files describe a web service, which its driver calls as soon as it opens them."""
+    """GDAL's drivers, less those that call a web service as soon as they open its description."""
     with rasterio.Env() as gdal:
         return [driver for driver in gdal.drivers() if driver not in _SERVICES]
 
@@ -44,14 +46,15 @@ def from_a_network(label: object) -> WealdError:
 
 
 def check_unopened(path: Path, seen: set[Path] | None = None) -> None:
-    """GDAL opens a VRT's sources, and a raster's overviews and mask, with any driver."""
+    """Refuse remote sources, overviews or masks, which GDAL would open with any driver."""
     seen = set() if seen is None else seen
     for file in (path, *(Path(f"{path}.{end}") for end in ("ovr", "OVR", "msk", "MSK"))):
         start = _start(file)
         if start.startswith(_TIFF) or b"<" not in start or file.resolve() in seen:
             continue
-        if seen or file != path:  # The raster itself is opened without the services' drivers.
-            _refuse_a_service(file, start)
+        # The raster itself is opened without the services' drivers.
+        if (seen or file != path) and any(sign in start for sign in _SIGNS_OF_A_SERVICE):
+            raise from_a_network(file)
         if b"<VRTDataset" in start:
             seen.add(file.resolve())
             for name in _sources(file):
@@ -62,22 +65,14 @@ def check_unopened(path: Path, seen: set[Path] | None = None) -> None:
 
 
 def check_opened(dataset: Any, label: str) -> None:
-    """A tag or a sidecar may say where the overviews are. Listing the files would open them."""
+    """Refuse remote overviews that a tag or a sidecar names. Listing the files would open them."""
     if any(is_remote(name) or "<" in name for name in dataset.tags(ns="OVERVIEWS").values()):
         raise from_a_network(label)
 
 
-def _refuse_a_service(file: Path, start: bytes) -> None:
-    if any(sign in start for sign in (b"<GDAL_WM", b"<WCS_GDAL", b"Capabilities", b"<TileMap")):
-        raise from_a_network(file)
-
-
 def _start(file: Path) -> bytes:
     try:
-        if not file.is_file():
-            return b""
-        with file.open("rb") as stream:
-            return stream.read(1024)
+        return file_start(file, 1024) if file.is_file() else b""
     except OSError:
         return b""
 

@@ -7,12 +7,14 @@ import tempfile
 import threading
 import weakref
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
 from typing import Any
 
+from weald.data.formats.archives import ERRORS, files_in, place_of, unpack
 from weald.errors import WealdError
 from weald.sources import is_cube, is_zip, split_pattern
 
@@ -28,7 +30,7 @@ _PREVIEW = re.compile(r"(?<![a-z])(thumb(nail)?|preview|browse|quick_?look|ql|pv
 
 
 def is_pattern(path: Path) -> bool:
-    """Some formats are folders themselves: ArcInfo grids, geodatabases and Zarr stores."""
+    """Whether a path stands for many files. An ArcInfo grid, geodatabase or Zarr store is one."""
     if not path.is_dir():
         return is_zip(path) or not path.exists()
     is_grid = any((path / name).exists() for name in ("hdr.adf", "HDR.ADF", ".zarray"))
@@ -36,12 +38,12 @@ def is_pattern(path: Path) -> bool:
 
 
 def find_files(pattern: Path) -> "Sequence[Path | Member]":
-    """The rasters, in natural order."""
+    """The raster files that a pattern stands for, in natural order."""
     root, rest = split_pattern(pattern)
     found: Sequence[Path | Member]
     if is_zip(root):
         archive = Archive(root)
-        found = archive.members(_rasters(archive.names(), rest))
+        found = archive.members(_rasters(list(archive.listing()), rest))
     else:
         found = [root / name for name in _rasters(_names(root, rest), rest)]
     if not found:
@@ -68,7 +70,7 @@ def check_apart(outputs: Iterable[Path], pattern: Path) -> None:
 
 
 def natural_order(name: object) -> tuple[list[Any], str]:
-    """B2 goes before B10, and B8 before B8A."""
+    """A sort key that puts B2 before B10, and B8 before B8A."""
     parts = re.split(r"([0-9]+)", os.path.splitext(str(name))[0].casefold())  # noqa: PTH122
     return [int(part) if at % 2 else part for at, part in enumerate(parts)], str(name)
 
@@ -85,7 +87,7 @@ def _names(root: Path, rest: Sequence[str]) -> list[PurePath]:
 
 
 def _rasters(names: list[PurePath], rest: Sequence[str]) -> list[PurePath]:
-    """Of the matches, those that are surely rasters; failing that, all but the sidecars."""
+    """The matching files that are surely rasters; failing that, all but the sidecars."""
     matches = [name for name in names if _matches(name.parts, rest or ["**"])]
     if not matches:  # A folder in a zip.
         matches = [name for name in names if name.parts[: len(rest)] == tuple(rest)]
@@ -132,16 +134,13 @@ class Archive:
     def __reduce__(self) -> tuple[Any, ...]:
         return Archive, (self.path, self._wanted)  # A worker unpacks its own copy.
 
-    def names(self) -> list[PurePath]:
-        return list(self._listing())
-
     def members(self, names: list[PurePath]) -> list["Member"]:
-        """Only these are unpacked, with their sidecars. A VRT or a grid may need any file."""
+        """Choose the files to unpack, with their sidecars. A VRT or a grid may need any file."""
         stems = {(name.parent, name.name.partition(".")[0]) for name in names}
         needs_all = any(name.suffix.lower() in (".vrt", ".adf") for name in names)
         self._wanted = [
             stored
-            for name, stored in self._listing().items()
+            for name, stored in self.listing().items()
             if needs_all or (name.parent, name.name.partition(".")[0]) in stems
         ]
         return [Member(self, name) for name in names]
@@ -151,31 +150,24 @@ class Archive:
             if self._folder is None:
                 folder = Path(tempfile.mkdtemp(prefix="weald-"))
                 weakref.finalize(self, _remove, folder, os.getpid())
-                self._unpack(folder)
+                with self._opened() as archive:
+                    unpack(archive, list(map(archive.getinfo, self._wanted)), folder, self.path)
                 self._folder = folder
             return self._folder
 
-    def _listing(self) -> dict[PurePath, str]:
-        from weald.data.formats.archives import ERRORS, files_in, place_of
+    def listing(self) -> dict[PurePath, str]:
+        """Each file's name in the zip, by the place where it is unpacked."""
+        with self._opened() as archive:
+            return {PurePath(place_of(each)): each.filename for each in files_in(archive)}
 
+    @contextmanager
+    def _opened(self) -> Iterator[zipfile.ZipFile]:
         try:
             with zipfile.ZipFile(self.path) as archive:
-                files = files_in(archive)
+                yield archive
         except ERRORS as error:
-            raise self._damaged(error) from error
-        return {PurePath(place_of(each)): each.filename for each in files}
-
-    def _unpack(self, folder: Path) -> None:
-        from weald.data.formats.archives import ERRORS, unpack
-
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                unpack(archive, list(map(archive.getinfo, self._wanted)), folder, self.path)
-        except ERRORS as error:
-            raise self._damaged(error) from error
-
-    def _damaged(self, error: Exception) -> WealdError:
-        return WealdError(f"Cannot read {self.path}: {error}. Copy or download it again.")
+            message = f"Cannot read {self.path}: {error}. Copy or download it again."
+            raise WealdError(message) from error
 
 
 @dataclass(frozen=True)

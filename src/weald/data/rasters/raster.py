@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -14,11 +15,27 @@ from weald.errors import WealdError
 if TYPE_CHECKING:
     from weald.data.rasters.unpacking import Unpacked
 
-__all__ = ["Band", "BandCoding", "BandFacts", "Raster", "Transform", "Window"]
+__all__ = ["Band", "BandCoding", "BandFacts", "Raster", "ReadingRules", "Transform", "Window"]
 
 Transform = tuple[float, ...]  # x = a * column + b * row + c, y = d * column + e * row + f
 
 _PATCH_SIDE, _PATCHES_ACROSS = 128, 4
+
+
+@dataclass(frozen=True)
+class ReadingRules:
+    """Departures from the usual reading, which keep a saved model's values as it learnt them."""
+
+    gdal_only: bool = False  # GDAL opens NetCDF, Zarr, folders and zips, each named by its stem.
+    alpha_is_band: bool = False  # An alpha band is a variable, and masks only where GDAL says so.
+    # Nodata must match to the last bit, any xarray object's attributes apply, and the CRS is the
+    # declared one: a placeholder counts, and axes in degrees imply none.
+    literal_tags: bool = False
+    bands_apart: bool = False  # Bands that are picked from a raster each keep their own precision.
+    text_stays_text: bool = False  # An overlay's text is categories, even if it spells numbers.
+
+
+USUAL_RULES = ReadingRules()
 
 
 class BandFacts(NamedTuple):
@@ -74,7 +91,7 @@ class Raster(ABC):
         return [coding.decode(band) for coding, band in zip(self.codings, stored, strict=True)]
 
     def read_floats(self, window: Window) -> np.ndarray:
-        """The same as (bands, rows, columns) floats, with NaN for what is missing."""
+        """A window's values as (bands, rows, columns) floats, with NaN for what is missing."""
         floats = np.empty((len(self.codings), window.height, window.width), self.precision)
         for plane, (values, missing) in zip(floats, self.read(window), strict=True):
             plane[...] = values
@@ -118,7 +135,7 @@ class Raster(ABC):
         self.facts = [self.facts[place] for place in places]
 
     def _note_image_bands(self) -> None:
-        """Call it while the raster has all its bands."""
+        """Set `image_bands` if this may be a scene. Call it while the raster has all its bands."""
         is_image = all(coding.dtype.kind == "u" and not coding.nodata for coding in self.codings)
         is_image &= not self.has_mask and all(fact.classes is None for fact in self.facts)
         if is_image and len(self.bands) >= 3:

@@ -11,8 +11,7 @@ from rasterio.env import get_gdal_config, set_gdal_config
 
 from weald.data.rasters.files import FileRaster, open_file
 from weald.data.rasters.patterns import is_pattern
-from weald.data.rasters.raster import Raster
-from weald.data.rasters.rules import USUAL_RULES, ReadingRules
+from weald.data.rasters.raster import USUAL_RULES, Raster, ReadingRules
 from weald.errors import WealdError
 from weald.sources import Address, existing_raster, is_path, is_url
 

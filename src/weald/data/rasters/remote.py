@@ -9,7 +9,7 @@ import rasterio
 
 from weald.data.rasters import offline
 from weald.data.rasters.files import FileRaster, gdal_reason
-from weald.data.rasters.rules import ReadingRules
+from weald.data.rasters.raster import ReadingRules
 from weald.errors import WealdError
 from weald.sources import Address
 

@@ -2,17 +2,19 @@
 
 import colorsys
 import math
-import os
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from weald.errors import WealdError
+from weald.errors import WealdError, WealdWarning
+from weald.files import replacing
+from weald.sources import FilePath
 
 Colour = tuple[int, ...]  # Red, green and blue, from 0 to 255.
 
@@ -36,13 +38,15 @@ _CONVENTIONS = {
     "bare|barren|sediment|sand|rock": "d9cdb4",
     "snow|ice|glacier": "e3f1f8",
 }
+# QGIS drops this comment when it saves a style, so a user's own never has it.
+_SIGNATURE = b"<!-- Written by weald, and replaced with its map. -->\n"
 
 
 @dataclass(frozen=True)
 class MapFile:
     """One GeoTIFF to write. `resampling` makes its overviews; use "nearest" for any codes."""
 
-    path: str | os.PathLike[str]
+    path: FilePath
     bands: tuple[str, ...] = ("PREDICTED",)
     dtype: str = "float32"
     nodata: float = math.nan
@@ -50,12 +54,10 @@ class MapFile:
     resampling: str = "average"
     tags: Mapping[str, str] = field(default_factory=dict)
     compresses: bool = True
-    """False for explanations, whose digits are noise to any codec."""
+    """Whether to compress its tiles. Explanations' digits are noise to any codec."""
 
 
-def class_map(
-    path: str | os.PathLike[str], classes: Mapping[int, str], band: str = "PREDICTED"
-) -> MapFile:
+def class_map(path: FilePath, classes: Mapping[int, str], band: str = "PREDICTED") -> MapFile:
     """A map of class codes, in the narrowest type that leaves a value free for nodata."""
     named = {int(code): str(name) for code, name in sorted(classes.items())}
     for dtype, (low, high) in _CODE_RANGES.items():
@@ -82,13 +84,13 @@ def class_colours(classes: Mapping[int, str]) -> dict[int, Colour]:
 
 
 def _scattered_colour(index: int) -> Colour:
-    """Irrational steps keep successive colours far apart in hue, lightness and saturation."""
+    """A colour past the palette. Irrational steps keep each far from the one before it."""
     hue, light, saturation = (index * step % 1 for step in (0.618034, 0.414214, 0.732051))
     channels = colorsys.hls_to_rgb(hue, 0.25 + 0.6 * light, 0.5 + 0.45 * saturation)
     return tuple(round(255 * channel) for channel in channels)
 
 
-def read_classes(path: str | os.PathLike[str]) -> dict[int, str]:
+def read_classes(path: FilePath) -> dict[int, str]:
     """The class names in a map's own metadata, by code. Empty for a map of numbers."""
     import rasterio
 
@@ -134,6 +136,33 @@ def legend(classes: Mapping[int, str]) -> Element:
     return root
 
 
+def write_qgis_style(file: MapFile) -> None:
+    """Put `STEM.qml` beside a class map, and leave none of weald's beside a map of numbers.
+
+    Older releases of QGIS ignore an attribute table, and list every entry of a TIFF's palette.
+    """
+    path = Path(file.path).expanduser().with_suffix(".qml")
+    is_ours = path.is_file() and path.read_bytes().startswith(_SIGNATURE)
+    if not file.classes:
+        if is_ours:
+            path.unlink()
+    elif path.exists() and not is_ours:
+        message = (
+            f"{path} is not weald's, so it was kept, and QGIS will draw {file.path} by it. "
+            "If its legend does not fit, delete it and make the map again."
+        )
+        warnings.warn(message, WealdWarning, stacklevel=2)
+    else:
+        root = Element("qgis", version="3.22", styleCategories="Symbology")
+        renderer = SubElement(SubElement(root, "pipe"), "rasterrenderer", type="paletted", band="1")
+        palette = SubElement(renderer, "colorPalette")
+        for code, colour in class_colours(file.classes).items():
+            looks = {"color": f"#{bytes(colour).hex()}", "label": xml_text(file.classes[code])}
+            SubElement(palette, "paletteEntry", looks, value=str(code), alpha="255")
+        with replacing(path) as draft:
+            draft.write_bytes(_SIGNATURE + tostring(root, encoding="utf-8"))
+
+
 def xml_text(text: str) -> str:
-    """XML has no way to write most control characters."""
+    """The text with a stand-in for each control character that XML has no way to write."""
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f]", "\ufffd", text)

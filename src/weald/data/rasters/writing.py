@@ -12,6 +12,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.dtypes import dtype_rev, typename_fwd
 from rasterio.errors import RasterioError
 
+from weald.data.rasters.completeness import tiff_block
 from weald.data.rasters.files import gdal_reason
 from weald.data.rasters.raster import Transform, Window
 from weald.data.rasters.reading import small_cache
@@ -29,7 +30,7 @@ _COPY_SETTINGS = {
 
 
 def encode_tile(cells: np.ndarray, compresses: bool = True) -> bytes:
-    """(bands, rows, columns) as a plain TIFF, compressed for speed: it is read only once."""
+    """A plain TIFF of (bands, rows, columns), compressed for speed: it is read only once."""
     count, height, width = cells.shape
     with rasterio.MemoryFile() as memory:
         with memory.open(
@@ -130,13 +131,8 @@ def write_cog(vrt: Path, path: Path, style: MapFile, threads: int) -> None:
 
 
 def _check_complete(path: Path) -> None:
-    """GDAL reports no failure to flush. A COG ends with its last block, so look for that."""
+    """Raise OSError if a COG lacks its last block, as GDAL reports no failure to flush."""
     with rasterio.open(path) as written:
-        height, width = written.block_shapes[0]
-        last = f"{(written.width - 1) // width}_{(written.height - 1) // height}"
-        start, size = (
-            int(written.get_tag_item(f"BLOCK_{item}_{last}", "TIFF", bidx=1) or 0)
-            for item in ("OFFSET", "SIZE")
-        )
+        start, size = tiff_block(written, 1, written.height - 1, written.width - 1)
     if not size or start + size > path.stat().st_size:
         raise OSError(errno.ENOSPC, "the file was cut short")

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, islice, pairwise, takewhile
+from itertools import accumulate, groupby, islice, pairwise, takewhile
 from statistics import median_high
 
-from weald.data.text.content import LINE, Content, line_start
+from weald.data.text.content import LINE, Content, blocks, line_start, spooled
 from weald.data.text.layout import (
     HEAD_ROWS,
     Row,
@@ -20,14 +20,20 @@ from weald.data.text.layout import (
     is_ruler,
 )
 from weald.data.text.notes import find_notes, warn_of_notes
-from weald.data.text.padding import unaligned, unpadded
 from weald.data.text.quotes import Quotes, find_quotes
-from weald.data.text.separator import GAP, find_separator
 
 _LONGEST_CELL = 2**28  # A polygon in well-known text is often past the `csv` module's limit.
 _FEWEST_HEAD_LINES, _HEAD_SIZE, _TAIL_LINES = 10, 2**15, 40
 _QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 _BARE_WORD = re.compile(r"\b(?!(?:NA|NaN|Inf|TRUE|FALSE)\b)[^\W\d]")
+_QUOTED_IN_LINE = rb'((?<!\S)"[^"\r\n]*")'
+_AT_LINE_ENDS = rb"(?<![^\r\n])[ \t]+|[ \t]++(?![^\r\n])"
+# Where two marks split the lines alike, a comma is the likelier to be part of a number or a text.
+_MARKS = "\t;|,"
+_SET_APART = re.compile(r"""(?<!\w)"(?:[^"]++|"")*+"|\([^();|\t\r\n]*\)|['"\\]""")
+_GAP, _GAPS = "  ", re.compile("  +")
+_STAND_IN = "Q"
+_SNIFFED_LINES = 5
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Dialect:
     separator: str
     quotes: Quotes
     names: list[str]
-    """One for each cell of a row. It is empty where the header has none."""
+    """The name of each cell of a row. It is empty where the header has none."""
     rows: slice
     """The bytes between the header and any notes."""
     has_row_names: bool
@@ -47,23 +53,85 @@ def find_dialect(content: Content, may_be_spaces: bool, source: str) -> tuple[Co
     """The dialect, and the content that it describes: the same lines, without any padding."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     head = "".join(_head(content, len(content)))
-    separator = find_separator(head, may_be_spaces)
+    separator = _find_separator(head, may_be_spaces)
     # In aligned text, only a blank corner shows row names. Without one, a value holds a space.
     has_no_corner = separator == " " and _is_aligned_left(head)
-    if separator in (" ", GAP):
-        content, separator = unaligned(content, separator), "\t" if separator == GAP else " "
+    if separator in (" ", _GAP):  # Arrow has no option for runs of spaces, or those before a quote.
+        content, separator = _unaligned(content, separator), "\t" if separator == _GAP else " "
     end = _table_end(content, separator, source)
     first_row = re.search(f"(?m)^(?!# ).*{re.escape(separator)}".encode(), content[:_HEAD_SIZE])
     rows = slice(first_row.start() if first_row else 0, end)
     quotes = find_quotes(content, rows, separator, source)
     if quotes is Quotes.PADDED:
-        content = unpadded(content, separator, end)
+        content = _unpadded(content, separator, end)
         end = len(content)
     return content, _describe(content, end, separator, quotes, has_no_corner, source)
 
 
+def _find_separator(head: str, may_be_spaces: bool) -> str:
+    """The separator: a mark, a space for any run of them, or `_GAP` where values hold spaces."""
+    # What stands in quotes, in brackets or in a comment says nothing about the separator.
+    lines = [line.strip(" ") for line in _SET_APART.sub(_STAND_IN, head).splitlines()]
+    lines = [line for line in lines if line.strip(_MARKS + " ")]
+    lines = [line for line in lines if not is_comment([line]) and not is_ruler(line)]
+    # Titles and notes are split by chance, so the table is the longest run that is split alike.
+    runs = [_longest_run(lines, [line.count(mark) for line in lines]) for mark in _MARKS]
+    table = max(runs, key=len)
+    spaced = _longest_run(lines, [len(line.split()) - 1 for line in lines])
+    gapped = _longest_run(lines, [len(_GAPS.findall(line)) for line in lines])
+    if len(gapped) > max(len(spaced), len(table) + 1, len(lines) // 2):
+        return _GAP
+    if len(spaced) >= max(len(table), 1) and _are_columns(spaced, lines, len(table), may_be_spaces):
+        return " "
+    if not table:
+        return ","
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_MARKS)
+    fitting = "".join(mark for mark, run in zip(_MARKS, runs, strict=True) if run == table)
+    return sniffer.sniff("\n".join(table[:_SNIFFED_LINES]), fitting).delimiter
+
+
+def _longest_run(lines: list[str], counts: list[int]) -> list[str]:
+    runs = groupby(zip(counts, lines, strict=True), key=lambda pair: pair[0])
+    return max(([line for _, line in run] for count, run in runs if count), key=len, default=[])
+
+
+def _are_columns(run: list[str], lines: list[str], rival: int, is_expected: bool) -> bool:
+    """Whether spaces make columns, and do not just part the words of one."""
+    if rival >= len(lines) - 1 and any(mark in line for mark in _MARKS for line in lines[:1]):
+        return False
+    start, cells = lines.index(run[0]), run[-1].split()
+    top = lines[max(start - 1, 0) : start + 1]
+    names = [line for line in top if not any(mark in line for mark in _MARKS)]
+    is_named = any(len(line.split()) in (len(cells), len(cells) - 1) for line in names)
+    if not is_named or (len(run) <= rival + 1 and any(mark in run[0] for mark in "\t;|")):
+        return False
+    if cells[0] == _STAND_IN:
+        return True
+    has_values = any(is_number(cell) or cell == _STAND_IN for line in run for cell in line.split())
+    is_one_name = all(len(line.split()) == 1 for line in lines[:1]) and start == 1
+    return has_values and not is_one_name and (is_expected or len(cells) > 3)
+
+
 def _is_aligned_left(head: str) -> bool:
-    return GAP in _QUOTED.sub("x", head) and not re.search("(?m)^ ", head)
+    return _GAP in _QUOTED.sub("x", head) and not re.search("(?m)^ ", head)
+
+
+def _unaligned(content: Content, separator: str) -> Content:
+    """Aligned columns, with one tab for each `_GAP`, or else one space for each run of them."""
+    run, single = (rb"[ \t]{2,}", b"\t") if separator == _GAP else (rb"[ \t]{2,}|\t", b" ")
+    spaces = re.compile(rb"%b|%b|(%b)" % (_QUOTED_IN_LINE, _AT_LINE_ENDS, run))
+
+    def replace(found: re.Match[bytes]) -> bytes:
+        return single if found[2] else found[1] or b""
+
+    return spooled(map(partial(spaces.sub, replace), blocks(content)))
+
+
+def _unpadded(content: Content, separator: str, end: int) -> Content:
+    """The content up to `end`, with each quoted cell right behind its separator."""
+    padded = re.compile(f'(?<![^{separator}\r\n]) *("(?:[^"]++|"")*+")'.encode())
+    return spooled(map(partial(padded.sub, rb"\1"), blocks(content, end)))
 
 
 def _head(content: Content, end: int) -> list[str]:
@@ -141,21 +209,21 @@ def _without_preamble(lines: list[str], separator: str) -> list[str]:
 
 
 def _quotes_words(header: str, rows: str) -> bool:
-    """R's habit. Other programs quote only the cells that need it."""
+    """Whether every word is quoted, as R does. Other programs quote only cells that need it."""
     quoted = (cell[0][1:-1] for cell in _QUOTED.finditer(header + rows))
     is_needless = any(not re.search('[",;|\t\r\n]', cell) for cell in quoted)
     return is_needless and not _BARE_WORD.search(_QUOTED.sub("", rows).partition('"')[0])
 
 
 def _has_row_names(names: list[str], rows: Sequence[Row]) -> bool:
-    """R's `write.table` starts each row with its name, for which the header has no cell."""
+    """Whether each row starts with a name that has no header, as in R's `write.table`."""
     longer = [row for row in rows if len(row) == len(names) + 1]
     is_usual = 2 * len(longer) > len(rows) and any(row[-1].strip() for row in longer)
     return is_usual and len({row[0] for row in longer}) == len(longer)
 
 
 def _fitted(names: list[str], rows: Sequence[Row]) -> list[str]:
-    """As many names as the rows have cells, where a separator ends only them or only the header."""
+    """The names, cut or padded to the rows' width: a separator may end only them, or the header."""
     named = max(at for at, name in enumerate(names) if name) + 1
     widths = Counter(
         len(row) for row in rows if len(row) >= named and not "".join(row[len(names) :]).strip()

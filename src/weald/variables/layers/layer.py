@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from weald.data.rasters.raster import Band
-from weald.data.rasters.rules import USUAL_RULES, ReadingRules
+from weald.data.rasters.raster import USUAL_RULES, Band, ReadingRules
 from weald.errors import WealdError
 from weald.json_data import conforms
 from weald.options.values import SAMPLING
