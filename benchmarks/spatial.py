@@ -22,8 +22,8 @@ from exactextract import exact_extract
 from benchmarks.landscape import BLOCK, CELL, CRS, TRANSFORM, write_image
 from benchmarks.tables import DATA
 from benchmarks.timing import best_time, header, row
-from weald.variables.extraction import extract
 from weald.variables.layers import Recipe, open_layer
+from weald.variables.measuring import extract
 
 POINTS = 1_000_000
 SIDE = 4096

@@ -42,8 +42,8 @@ from weald.mapping.masks import open_mask
 from weald.mapping.stages import Sieve, Smoothing, TileStage
 from weald.mapping.store import TileResult, TileStore
 from weald.mapping.writing import write_map
-from weald.variables.extraction import extract
 from weald.variables.layers import Recipe, open_layer
+from weald.variables.measuring import extract
 
 
 @dataclass(frozen=True)

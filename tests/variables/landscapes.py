@@ -5,8 +5,8 @@ import numpy as np
 import rasterio
 import shapely
 
-from weald.variables.extraction import extract
 from weald.variables.layers import Recipe, open_layer
+from weald.variables.measuring import extract
 
 UTM = "EPSG:32633"
 WEST, NORTH = 500_000.0, 5_000_000.0

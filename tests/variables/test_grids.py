@@ -24,8 +24,9 @@ from weald.data.crs import to_wkt
 from weald.errors import WealdError
 from weald.mapping.grid_choice import choose_grid
 from weald.training.space.area import sample_area
-from weald.variables.extraction import check_grid, check_layers, extract
+from weald.variables.extraction import check_grid, check_layers
 from weald.variables.layers import Recipe, open_layer
+from weald.variables.measuring import extract
 
 
 def ones(path, height, width, transform=None, **profile):

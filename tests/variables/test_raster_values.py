@@ -24,8 +24,8 @@ from tests.variables.landscapes import (
     write_raster,
 )
 from weald.errors import WealdError
-from weald.variables.extraction import extract
 from weald.variables.layers import Recipe, open_layer
+from weald.variables.measuring import extract
 
 ORIENTATIONS = {
     "north up": north_up(),

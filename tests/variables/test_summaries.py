@@ -8,8 +8,8 @@ from exactextract import exact_extract
 from tests.variables.landscapes import NORTH, UTM, WEST, blobs, in_cells, measure, raster_layer
 from weald.errors import WealdError
 from weald.mapping.grid_choice import choose_grid
-from weald.variables.extraction import extract
 from weald.variables.geometry.cells import cell_lattice, polygon_cells
+from weald.variables.measuring import extract
 
 ROTATED = rasterio.Affine(24, 18, WEST, 18, -24, NORTH)
 
@@ -90,8 +90,9 @@ def test_any_mix_of_geometries_keeps_its_order(tmp_path):
     for geometries in (flat, flat.force_3d(9), flat[:0]):
         before = geometries.to_wkt()
         values = extract([layer], geometries)
-        np.testing.assert_array_equal(values.columns["r"], list(expected.values())[: values.size])
-        assert np.flatnonzero(values.unlocated).tolist() == [1, 4][: values.size]
+        size = len(geometries)
+        np.testing.assert_array_equal(values.columns["r"], list(expected.values())[:size])
+        assert np.flatnonzero(values.unlocated).tolist() == [1, 4][:size]
         assert geometries.to_wkt().equals(before)
 
 

@@ -1,4 +1,4 @@
-"""Measure layers at features and on a map's tiles, and check beforehand that they fit together."""
+"""Measure layers on a map's tiles, and check beforehand that layers and places fit together."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,83 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from weald import progress
 from weald.data.crs import check_datum_shift, check_declared, crs_name, to_wkt
 from weald.data.rasters.raster import Band
-from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.sources import describe_source, source_name
 from weald.variables.derived.derivation import NOTHING_DERIVED, VALID, Derivation
-from weald.variables.derived.values import (
-    Known,
-    as_operand,
-    derive_at_points,
-    derive_on_tile,
-    derive_over_shapes,
-)
+from weald.variables.derived.values import as_operand, derive_at
 from weald.variables.geometry.grids import Grid, Tile, describe_extent
-from weald.variables.geometry.locations import Points, Values
+from weald.variables.geometry.locations import Points
 from weald.variables.grid_overlap import shared_window
 from weald.variables.layers import Layer
-
-
-def extract(layers: Sequence[Layer], geometries: Any, threads: int | None = None) -> Values:
-    """Measure each layer at a GeoSeries of points, lines and polygons, in any mix."""
-    from weald.variables.geometry.shapes import sort_features
-
-    check_layers(layers, geometries, overlap=False)
-    threads = resolve_threads(threads)
-    groups, unlocated = sort_features(geometries)
-    values = Values(len(geometries), unlocated=unlocated)
-    with progress.step("Measuring layers", len(layers)) as advance:
-        for layer in layers:
-            answers = [
-                layer.at_points(places, threads)
-                if isinstance(places, Points)
-                else layer.over_shapes(places, threads)
-                for _, places in groups
-            ]
-            for name, parts in zip(layer.variables, zip(*answers, strict=True), strict=True):
-                column = _merged(parts, [rows for rows, _ in groups])
-                values.columns[name] = column
-                if layer.recipe.kind == "raster" and (gap := np.isnan(column)).any():
-                    values.gaps[name] = gap
-            advance(1)
-    return values
-
-
-def _merged(parts: Sequence[np.ndarray], rows: list[np.ndarray]) -> np.ndarray:
-    """Put the values of the points, lines and polygons back in the order of their rows."""
-    if len(parts) == 1:
-        return parts[0]
-    joined = np.concatenate(parts)
-    column = np.empty_like(joined)
-    column[np.concatenate(rows)] = joined
-    return column
-
-
-def extract_derived(
-    derivation: Derivation, layers: Sequence[Layer], geometries: Any, known: Known, threads: int
-) -> Values:
-    """Compute the derived variables at a GeoSeries, from the `known` fields and layers there."""
-    from weald.variables.geometry.shapes import sort_features
-
-    groups, unlocated = sort_features(geometries)
-    values = Values(len(geometries), unlocated=unlocated)
-    for rows, places in groups:
-        own = {name: column[rows] for name, column in known.items()}
-        derive: Any = derive_at_points if isinstance(places, Points) else derive_over_shapes
-        columns, gaps = derive(derivation, layers, own, places, threads)
-        for name, column in columns.items():
-            if name not in values.columns:  # A raster's own values change only over shapes.
-                values.columns[name] = (
-                    known[name].copy() if name in known else np.empty(values.size)
-                )
-            values.columns[name][rows] = column
-        for name, gap in gaps.items():
-            values.gaps.setdefault(name, np.zeros(values.size, bool))[rows] = gap
-    values.gaps |= {name: np.isnan(each) for name, each in values.columns.items() if name in known}
-    return values
 
 
 def extract_tile(
@@ -133,7 +66,7 @@ def _bands_on(tile: Tile, layers: Sequence[Layer], derivation: Derivation) -> di
     if not derivation:
         return bands
     known = {name: as_operand(bands[name].filled()) for name in direct}
-    columns, gaps = derive_on_tile(derivation, layers, known, tile)
+    columns, gaps = derive_at(derivation, layers, known, tile)
     bands = {name: band for name, band in bands.items() if name not in derivation.hidden}
     bands |= {name: Band(values, gaps.get(name)) for name, values in columns.items()}
     return bands | {VALID: Band(np.zeros(0), gaps.get(VALID))}

@@ -1,29 +1,41 @@
 """Measure layers and derive variables at a table's rows, in training and in prediction alike."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from weald import progress
 from weald.data.frames import is_located
+from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.sources import describe_source
-from weald.variables.derived.derivation import VALID, Derivation
-from weald.variables.derived.values import as_operand, derive_in_table
-from weald.variables.extraction import all_missing, extract, extract_derived
+from weald.variables.derived.derivation import VALID, Derivation, Derived
+from weald.variables.derived.values import (
+    Known,
+    as_operand,
+    derive_at,
+    derive_in_table,
+    derive_over_shapes,
+)
+from weald.variables.extraction import all_missing, check_layers
+from weald.variables.geometry.locations import Points
 from weald.variables.layers import Layer
 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
+    """The values of variables at a table's rows. A blank number is NaN, and blank text None."""
+
     skipped: np.ndarray
     """Flags for the rows that are neither trained on nor predicted."""
     unlocated: np.ndarray
+    """Flags for the rows whose geometry is null or empty."""
     columns: dict[str, Any] = field(default_factory=dict)
-    gaps: dict[str, np.ndarray] = field(default_factory=dict)
+    gaps: dict[str, np.ndarray] = field(default_factory=dict)  # Off a raster, or on its nodata.
 
     def gap_counts(self) -> dict[str, int]:
         """The number of rows that have a place but no value, for each raster variable with any."""
@@ -52,14 +64,50 @@ def measure(
     nothing = np.zeros(len(table), dtype=bool)
     if not layers:
         return Measured(nothing, nothing)
-    values = extract(layers, table.geometry, threads)
+    measured = extract(layers, table.geometry, threads, nodata, fields)
     codes = {name for layer in layers for name in layer.categorical}
-    columns = {
-        name: _whole_codes(column) if name in codes else column
-        for name, column in values.columns.items()
-    }
-    skipped = _skipped(nodata, values.unlocated, values.gaps, [*columns.values(), *fields])
-    return Measured(skipped, values.unlocated, columns, values.gaps)
+    return replace(measured, columns=_with_whole_codes(measured.columns, codes))
+
+
+def extract(
+    layers: Sequence[Layer],
+    geometries: Any,
+    threads: int | None = None,
+    nodata: str = "skip",
+    fields: Iterable[Any] = (),
+) -> Measured:
+    """Measure each layer at a GeoSeries of points, lines and polygons, in any mix."""
+    from weald.variables.geometry.shapes import sort_features
+
+    check_layers(layers, geometries, overlap=False)
+    threads = resolve_threads(threads)
+    groups, unlocated = sort_features(geometries)
+    columns, gaps = {}, {}
+    with progress.step("Measuring layers", len(layers)) as advance:
+        for layer in layers:
+            answers = [
+                layer.at_points(places, threads)
+                if isinstance(places, Points)
+                else layer.over_shapes(places, threads)
+                for _, places in groups
+            ]
+            for name, parts in zip(layer.variables, zip(*answers, strict=True), strict=True):
+                columns[name] = _merged(parts, [rows for rows, _ in groups])
+                if layer.recipe.kind == "raster" and (gap := np.isnan(columns[name])).any():
+                    gaps[name] = gap
+            advance(1)
+    skipped = _skipped(nodata, unlocated, gaps, [*columns.values(), *fields])
+    return Measured(skipped, unlocated, columns, gaps)
+
+
+def _merged(parts: Sequence[np.ndarray], rows: list[np.ndarray]) -> np.ndarray:
+    """Put the values of the points, lines and polygons back in the order of their rows."""
+    if len(parts) == 1:
+        return parts[0]
+    joined = np.concatenate(parts)
+    column = np.empty_like(joined)
+    column[np.concatenate(rows)] = joined
+    return column
 
 
 def with_derived(
@@ -85,15 +133,11 @@ def with_derived(
         if name in derivation.inputs or (name in rasters and derivation.conditions)
     }
     if layers or derivation.needs_coordinates:
-        values = extract_derived(derivation, layers, table.geometry, known, threads)
-        derived, gaps, unlocated = values.columns, values.gaps, values.unlocated
+        (derived, gaps), unlocated = _derive(derivation, layers, table.geometry, known, threads)
     else:
         derived, gaps = derive_in_table(derivation, known, len(table))
         unlocated, nodata = measured.unlocated, "skip"
-    codes = derivation.categorical_with(layers)
-    derived = {
-        name: _whole_codes(each) if name in codes else each for name, each in derived.items()
-    }
+    derived = _with_whole_codes(derived, derivation.categorical_with(layers))
     hidden = derivation.hidden
     columns = {
         name: each for name, each in (measured.columns | derived).items() if name not in hidden
@@ -104,6 +148,28 @@ def with_derived(
     return Measured(skipped, unlocated, columns, gaps)
 
 
+def _derive(
+    derivation: Derivation, layers: Sequence[Layer], geometries: Any, known: Known, threads: int
+) -> tuple[Derived, np.ndarray]:
+    """Compute the derived variables at a GeoSeries, and flag the rows that lie nowhere."""
+    from weald.variables.geometry.shapes import sort_features
+
+    groups, unlocated = sort_features(geometries)
+    found, size = Derived({}, {}), len(geometries)
+    for rows, places in groups:
+        own = {name: column[rows] for name, column in known.items()}
+        derive: Any = derive_at if isinstance(places, Points) else derive_over_shapes
+        columns, gaps = derive(derivation, layers, own, places, threads)
+        for name, column in columns.items():
+            if name not in found.columns:  # A raster's own values change only over shapes.
+                found.columns[name] = known[name].copy() if name in known else np.empty(size)
+            found.columns[name][rows] = column
+        for name, gap in gaps.items():
+            found.gaps.setdefault(name, np.zeros(size, bool))[rows] = gap
+    found.gaps.update({name: np.isnan(c) for name, c in found.columns.items() if name in known})
+    return found, unlocated
+
+
 def _skipped(
     nodata: str, unlocated: np.ndarray, gaps: Mapping[str, np.ndarray], variables: Sequence[Any]
 ) -> np.ndarray:
@@ -111,6 +177,10 @@ def _skipped(
         return reduce(np.logical_or, gaps.values(), unlocated)
     skipped = gaps.get(VALID, np.zeros_like(unlocated))
     return skipped | all_missing(variables) if nodata == "learn" and variables else skipped
+
+
+def _with_whole_codes(columns: Mapping[str, Any], codes: Collection[str]) -> dict[str, Any]:
+    return {name: _whole_codes(each) if name in codes else each for name, each in columns.items()}
 
 
 def _whole_codes(column: np.ndarray) -> Any:

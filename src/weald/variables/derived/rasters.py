@@ -5,6 +5,7 @@ So a slope or an index is sampled, summarised and tiled by the code that serves 
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -54,10 +55,10 @@ class RasterSteps:
                 yield group, base.selected([places[name] for name in names], names)
                 continue
             raster = (_WindowRaster if kind == "window" else _LocalRaster)(self, group, base)
-            names = [str(index) for index in group]
-            flagged = tuple(str(index) for index in group if index in codes)
-            recipe = Recipe("raster", "", categorical=flagged, sampling=base.recipe.sampling)
-            yield group, RasterLayer.of(raster, recipe, names)
+            recipe = Recipe("raster", "", sampling=base.recipe.sampling)
+            bands = zip(recipe.variables(len(group)), group, strict=True)
+            flagged = tuple(name for name, index in bands if index in codes)
+            yield group, RasterLayer(replace(recipe, categorical=flagged), raster)
 
     def on_tile(self, wanted: Sequence[int], tile: Tile) -> list[np.ndarray]:
         given: dict[int, np.ndarray] = {}

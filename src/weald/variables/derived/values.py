@@ -34,22 +34,29 @@ def derive_in_table(derivation: Derivation, known: Known, size: int) -> Derived:
     return derivation.results(_inputs(derivation, known), size)
 
 
-def derive_at_points(
-    derivation: Derivation, layers: Sequence[Layer], known: Known, points: Points, threads: int
+def derive_at(
+    derivation: Derivation,
+    layers: Sequence[Layer],
+    known: Known,
+    places: Points | Tile,
+    threads: int = 1,
 ) -> Derived:
-    given = _at_places(derivation, layers, known, lambda layer: layer.at_points(points, threads))
-    given |= derivation.coordinates(points) if derivation.needs_coordinates else {}
-    return derivation.results(given, len(points))
+    """Derive variables at points, or at the centres of a tile's cells."""
 
+    def ask(layer: Layer) -> list[np.ndarray]:
+        if isinstance(places, Points):
+            return layer.at_points(places, threads)
+        return [band.filled() for band in layer.on_tile(places)]
 
-def derive_on_tile(
-    derivation: Derivation, layers: Sequence[Layer], known: Known, tile: Tile
-) -> Derived:
-    given = _at_places(
-        derivation, layers, known, lambda layer: [band.filled() for band in layer.on_tile(tile)]
-    )
-    given |= derivation.coordinates(tile.centres) if derivation.needs_coordinates else {}
-    return derivation.results(given, tile.size)
+    given, steps = _inputs(derivation, known), derivation.steps
+    smooth = {
+        name for each in layers if each.recipe.sampling != "nearest" for name in each.variables
+    }
+    again = [each for each in given if steps[each].value in smooth & derivation.flags]
+    given |= _computed(derivation, layers, steps, derivation.leaves_of(WINDOWS) + again, ask)
+    if derivation.needs_coordinates:
+        given |= derivation.coordinates(places if isinstance(places, Points) else places.centres)
+    return derivation.results(given, len(places) if isinstance(places, Points) else places.size)
 
 
 def derive_over_shapes(
@@ -93,20 +100,6 @@ def derive_over_shapes(
 
 def _inputs(derivation: Derivation, known: Known) -> dict[int, np.ndarray]:
     return {each: known[derivation.steps[each].value] for each in derivation.leaves_of(["input"])}
-
-
-def _at_places(
-    derivation: Derivation,
-    layers: Sequence[Layer],
-    known: Known,
-    ask: Callable[[Layer], Sequence[np.ndarray]],
-) -> dict[int, np.ndarray]:
-    given, steps = _inputs(derivation, known), derivation.steps
-    smooth = {
-        name for each in layers if each.recipe.sampling != "nearest" for name in each.variables
-    }
-    again = [each for each in given if steps[each].value in smooth & derivation.flags]
-    return given | _computed(derivation, layers, steps, derivation.leaves_of(WINDOWS) + again, ask)
 
 
 def _computed(

@@ -1,8 +1,7 @@
-"""Points at which layers are measured, and the values that are found there."""
+"""Points at which layers are measured, in whichever CRS each layer needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 
@@ -55,19 +54,3 @@ class Points:
     @cached_property
     def ground(self) -> np.ndarray:
         return ground_positions(*self.coordinates(self.crs), self.crs)
-
-
-@dataclass
-class Values:
-    """The values of variables at `size` places. A blank number is NaN, and blank text None."""
-
-    size: int
-    columns: dict[str, np.ndarray] = field(default_factory=dict)
-    gaps: dict[str, np.ndarray] = field(default_factory=dict)  # Off a raster, or on its nodata.
-    unlocated: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
-    """Flags for the features whose geometry is null or empty."""
-
-    @property
-    def skipped(self) -> np.ndarray:
-        """Flags for the places where any raster has no value."""
-        return reduce(np.logical_or, self.gaps.values(), np.zeros(self.size, bool))

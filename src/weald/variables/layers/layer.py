@@ -92,7 +92,8 @@ class Layer(ABC):
     grid: Grid | None = None  # Only a raster has cells of its own.
     is_lazy = False  # Whether its values are chunks that Dask has yet to compute.
     holds = "numbers"  # Or "dates", or "text".
-    _is_mask = False
+    drops_zeros = False  # Whether it is an image in which a cell of 0 in every band is missing.
+    sets_grid = False  # Whether it is a raster that feeds a variable, so has a say in a map's grid.
 
     def __init__(self, recipe: Recipe, bands: int = 1) -> None:
         self.recipe = recipe
@@ -117,20 +118,10 @@ class Layer(ABC):
         """The name of each code, if any, for the variables that the source declares as codes."""
         return {}
 
-    @property
-    def drops_zeros(self) -> bool:
-        """Whether it is an image in which a cell that is 0 in every band is missing."""
-        return False
-
-    @property
-    def sets_grid(self) -> bool:
-        """Whether it is a raster that feeds a variable, and so has a say in a map's cells."""
-        return self.grid is not None and not self._is_mask
-
     def as_mask(self) -> Self:
         """A copy that only tells which places are valid, and so has no say in a map's grid."""
         changed = copy.copy(self)
-        changed._is_mask = True
+        changed.sets_grid = False
         return changed
 
     def with_recipe(self, recipe: Recipe) -> Self:

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 
 class RasterLayer(Layer):
     grid: Grid
+    sets_grid = True
 
     def __init__(self, recipe: Recipe, source: Any) -> None:
-        self.raster = open_raster(source, recipe.part, recipe.rules)
+        is_computed = isinstance(source, Raster)
+        self.raster = source if is_computed else open_raster(source, recipe.part, recipe.rules)
         super().__init__(recipe, len(self.raster.codings))
         self.grid = Grid.of(self.raster, recipe.crs, recipe.force_crs)
         self.crs, self.files, self.is_lazy = self.grid.crs, self.raster.files, self.raster.is_lazy
@@ -29,21 +31,11 @@ class RasterLayer(Layer):
         ]
         self._follow_recipe()
 
-    @classmethod
-    def of(cls, raster: Raster, recipe: Recipe, variables: Sequence[str]) -> Self:
-        """Make a layer of a raster that is computed, and so has nothing to open."""
-        layer = cls.__new__(cls)
-        Layer.__init__(layer, recipe, len(variables))
-        layer.raster, layer.variables, layer.crs = raster, tuple(variables), raster.crs
-        layer.grid = Grid(raster.crs, raster.transform, raster.width, raster.height)
-        layer._follow_recipe()
-        return layer
-
     def _follow_recipe(self) -> None:
         codes = self.categorical
         self._is_categorical = np.array([name in codes for name in self.variables])
         is_image = bool(self.raster.image_bands) and not codes
-        self.raster.zeros_are_fill = self.recipe.zeros_are_fill and is_image
+        self.drops_zeros = self.raster.zeros_are_fill = self.recipe.zeros_are_fill and is_image
 
     @property
     def facts(self) -> dict[str, BandFacts]:
@@ -56,10 +48,6 @@ class RasterLayer(Layer):
     @property
     def class_names(self) -> dict[str, Mapping[int, str]]:
         return {name: fact.classes for name, fact in self.facts.items() if fact.classes is not None}
-
-    @property
-    def drops_zeros(self) -> bool:
-        return self.raster.zeros_are_fill
 
     def with_recipe(self, recipe: Recipe) -> Self:
         return super().with_recipe(recipe).selected(range(len(self.variables)), self.variables)
