@@ -19,13 +19,18 @@ FUNCTIONS = {
 TABLE = pd.DataFrame({"x": range(30), "y": [row / 7 for row in range(30)]})
 
 
+def has_one_default(option):
+    """Whether every task and model share a default. If not, a keyword is None until it is given."""
+    return not option.by_task and option.boosted is None and option.model != "boosted"
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_function_has_its_commands_options_and_their_defaults(command):
     parameters = inspect.signature(FUNCTIONS[command]).parameters.values()
     keywords = {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
     assert keywords == {
         option.keyword: option.default
-        if option.has_one_default and option.default not in ((), {})
+        if has_one_default(option) and option.default not in ((), {})
         else None
         for group in COMMANDS[command].values()
         for option in group.declared().values()

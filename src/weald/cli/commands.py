@@ -1,12 +1,16 @@
 """The commands. Each hands its arguments to the Python interface and prints the result."""
 
 import gc
+import os
+import shlex
+import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from weald.cli.options import GroupedCommand, with_options_of
+from weald.cli.options import Command, GroupedCommand, with_options_of
 from weald.cli.reporting import print_line, print_prediction, reporting
 from weald.version import __version__
 
@@ -25,6 +29,7 @@ Data = Annotated[
     str, typer.Argument(metavar="DATA", help="A table or vector file, or PATH::LAYER.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.weald file.")]
+OutFile = Annotated[str, typer.Option(metavar="FILE", help="Its extension names the format.")]
 MapFile = Annotated[
     str, typer.Argument(metavar="MAP", help="Any raster of classes or numbers, or PATH::BAND.")
 ]
@@ -32,6 +37,12 @@ MapFile = Annotated[
 
 def _example(*lines: str) -> str:
     return "\b\nExample:\n  " + "\n  ".join(lines)
+
+
+def _command(name: str, *examples: str) -> Callable[[Command], Command]:
+    """Register a command whose `**options` are those that the table of options lists for it."""
+    register = app.command(name, cls=GroupedCommand, epilog=_example(*examples))
+    return lambda command: register(with_options_of(name, command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -57,20 +68,47 @@ def demo(
     ] = False,
 ) -> None:
     """Generate a synthetic landscape, then train on it and map it."""
-    from weald.cli.demo import run_demo
+    with reporting():
+        from weald.api import landscape
+        from weald.api.outputs import writing_to
 
-    run_demo(app, out, overwrite)
+        data = out / "synthetic"
+        results = [out / name for name in ("run/model.weald", "map.tif", "map.png", "sites.csv")]
+        with writing_to([*(data / name for name in landscape.FILES), *results], [], overwrite):
+            landscape.write_landscape(data)
+    print_line(f"Generated a synthetic landscape in {data}. It shows no real place.")
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    for command in _demo_commands(out, data):
+        words = [*map(str, command), *["--overwrite"] * overwrite]
+        print_line(f"\n$ weald {join(words)}", "bold")
+        if status := app(words, prog_name="weald", standalone_mode=False):
+            raise typer.Exit(status)
+    print_line(
+        f"\nDone, on synthetic data. Look at {out / 'map.png'}, open {out / 'map.tif'} in a "
+        f"GIS, and read {out / 'run' / 'report.html'}."
+    )
 
 
-@app.command(
-    cls=GroupedCommand,
-    epilog=_example(
-        "weald train plots.gpkg --target cover --raster image.tif --distance rivers.shp --out run",
-        "weald train sales.csv --target price --interval --out prices",
-        'weald train sightings.gpkg --presence --raster "climate/*.tif" --out habitat',
-    ),
+def _demo_commands(folder: Path, data: Path) -> list[list[object]]:
+    model = folder / "run" / "model.weald"
+    train = ["train", data / "survey.gpkg", "--target", "synthetic_cover"]
+    layers = ["--raster", data / "image.tif", "--raster", data / "elevation.tif"]
+    layers += ["--distance", data / "river.geojson"]
+    layers += ["--derive", "ndvi=(image_3 - image_2) / (image_3 + image_2)"]
+    sites = [data / "sites.csv", "--xy", "lon,lat", "--crs", "EPSG:4326"]
+    return [
+        [*train, *layers, "--out", folder / "run"],
+        ["map", model, "--out", folder / "map.tif"],
+        ["predict", model, *sites, "--out", folder / "sites.csv"],
+    ]
+
+
+@_command(
+    "train",
+    "weald train plots.gpkg --target cover --raster image.tif --distance rivers.shp --out run",
+    "weald train sales.csv --target price --interval --out prices",
+    'weald train sightings.gpkg --presence --raster "climate/*.tif" --out habitat',
 )
-@with_options_of("train")
 def train(
     data: Data,
     *,
@@ -95,17 +133,13 @@ def train(
             print_line(closing)
 
 
-@app.command(
-    cls=GroupedCommand,
-    epilog=_example(
-        "weald predict run/model.weald sites.csv --xy lon,lat --crs EPSG:4326 --out p.gpkg"
-    ),
+@_command(
+    "predict", "weald predict run/model.weald sites.csv --xy lon,lat --crs EPSG:4326 --out p.gpkg"
 )
-@with_options_of("predict")
 def predict(
     model: ModelFile,
     data: Data,
-    out: Annotated[str, typer.Option(metavar="FILE", help="Its extension names the format.")],
+    out: OutFile,
     **options: Any,
 ) -> None:
     """Predict each row of a table or a vector layer."""
@@ -117,12 +151,7 @@ def predict(
         print_prediction(loaded.predict_features(data, out, **options))
 
 
-@app.command(
-    "map",
-    cls=GroupedCommand,
-    epilog=_example("weald map run/model.weald --raster image=2030.tif --out cover_2030.tif"),
-)
-@with_options_of("map")
+@_command("map", "weald map run/model.weald --raster image=2030.tif --out cover_2030.tif")
 def map_cells(
     model: ModelFile,
     out: Annotated[Path, typer.Option(metavar="FILE.tif", help="A COG; or FILE.vrt, over many.")],
@@ -135,13 +164,10 @@ def map_cells(
         print_prediction(Model.load(model).predict_raster(out, **options))
 
 
-@app.command(
-    cls=GroupedCommand, epilog=_example("weald sample cover.tif --total 500 --out points.gpkg")
-)
-@with_options_of("sample")
+@_command("sample", "weald sample cover.tif --total 500 --out points.gpkg")
 def sample(
     map: MapFile,
-    out: Annotated[str, typer.Option(metavar="FILE", help="Its extension names the format.")],
+    out: OutFile,
     **options: Any,
 ) -> None:
     """Draw random points from each class of a map, for you to label."""
@@ -157,11 +183,7 @@ def sample(
         print_line(f"Wrote {out}")
 
 
-@app.command(
-    cls=GroupedCommand,
-    epilog=_example("weald assess cover.tif points.gpkg --target truth --out assessment"),
-)
-@with_options_of("assess")
+@_command("assess", "weald assess cover.tif points.gpkg --target truth --out assessment")
 def assess(
     map: MapFile,
     reference: Annotated[

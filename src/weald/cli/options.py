@@ -1,4 +1,4 @@
-"""The table of options, as the parameters and the help of the commands."""
+"""Turn the table of options into the commands' parameters and help."""
 
 import inspect
 import re
@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"[-+.\d][-+.\deE]*")
 
 
 class GroupedCommand(TyperCommand):
-    """Plain help, which never cuts a name short, with a heading for each group of options."""
+    """A command with plain help, which cuts no name short, and a heading for each option group."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """Take `--bounds` also as four words, which is how GDAL's tools take it."""
@@ -40,26 +40,22 @@ class GroupedCommand(TyperCommand):
                 formatter.write_dl(records)
 
 
-def with_options_of(name: str) -> Callable[[Command], Command]:
+def with_options_of(name: str, command: Command) -> Command:
     """Show Typer the table's options for a command, in place of its `**options`.
 
     Each arrives under its Python keyword, as text or as None, and the table checks it there.
     """
-
-    def extend(command: Command) -> Command:
-        own = inspect.signature(command).parameters.values()
-        parameters = [each for each in own if each.kind is not each.VAR_KEYWORD]
-        parameters += [
-            _parameter(option, heading)
-            for heading, group in COMMANDS[name].items()
-            for option in group.declared().values()
-            if option.flags and name in (option.commands or COMMANDS)
-        ]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in parameters}
-        return command
-
-    return extend
+    own = inspect.signature(command).parameters.values()
+    parameters = [each for each in own if each.kind is not each.VAR_KEYWORD]
+    parameters += [
+        _parameter(option, heading)
+        for heading, group in COMMANDS[name].items()
+        for option in group.declared().values()
+        if option.flags and name in (option.commands or COMMANDS)
+    ]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
 
 
 def _parameter(option: Option, heading: str) -> inspect.Parameter:

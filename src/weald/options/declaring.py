@@ -1,4 +1,4 @@
-"""How an option is declared, checked, and spelled in each interface."""
+"""Declare an option, check its values, and spell it for each interface."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -19,26 +19,21 @@ class Option:
     """The kinds of value, of which the first that fits is taken. With none, anything is."""
     flags: tuple[str, ...]
     metavar: str
-    help: str
     keyword: str
-    """Of the Python functions behind the commands."""
-    parameter: str
-    """Of the estimators, where that differs from the name of the field."""
-    commands: tuple[str, ...]
-    """Those that have the option, where some that have its group do not."""
-    by_task: Mapping[str, Any]
+    """The option's name in the Python functions behind the commands."""
+    help: str = ""
+    parameter: str = ""
+    """The estimators' name for the option, where that differs from the name of the field."""
+    commands: tuple[str, ...] = ()
+    """The commands that have the option, where some that have its group do not."""
+    by_task: Mapping[str, Any] = field(default_factory=dict)
     """The commands' defaults for classes and for numbers, in place of `default`."""
-    boosted: Any
+    boosted: Any = None
     """The default for boosted trees, where they have their own."""
-    model: str
+    model: str = ""
     """The kind of model that alone has the option."""
-    title: str
-    """Of a common option, in a dialog. Those without one are under Advanced."""
-
-    @property
-    def has_one_default(self) -> bool:
-        """If not, a function's keyword is None until it is given."""
-        return not self.by_task and self.boosted is None and self.model != "boosted"
+    title: str = ""
+    """The label of a common option in a dialog. Those without one are under Advanced."""
 
     @property
     def is_switch(self) -> bool:
@@ -62,7 +57,7 @@ class Option:
         raise WealdError(f"{name} takes {', or '.join(map(str, self.takes))}, not {given!r}.")
 
     def as_keyword(self, word: str) -> str | None:
-        """How Python spells the flag and the next `word` of a message; None if that is prose."""
+        """The Python spelling of the flag and a message's next `word`, or None if that is prose."""
         if not word:
             return f"{self.keyword}={not self.default}" if self.is_switch else f"`{self.keyword}`"
         if self.is_switch or not (word in self.words or _VALUE.fullmatch(word)):
@@ -72,25 +67,14 @@ class Option:
 
 
 def option(
-    default: Any,
-    usage: str = "",
-    *takes: Callable[[Any], Any],
-    help: str = "",
-    keyword: str = "",
-    parameter: str = "",
-    commands: tuple[str, ...] = (),
-    by_task: Mapping[str, Any] | None = None,
-    boosted: Any = None,
-    model: str = "",
-    title: str = "",
+    default: Any, usage: str = "", *takes: Callable[[Any], Any], keyword: str = "", **details: Any
 ) -> Any:
     """Declare a field of an `Options` class. `usage` is as in "--flag|--alias METAVAR"."""
     spellings, _, metavar = usage.partition(" ")
     flags = tuple(filter(None, spellings.split("|")))
     keyword = keyword or "".join(flags[:1]).removeprefix("--").replace("-", "_")
     takes = (SWITCH,) if isinstance(default, bool) else takes
-    scope = commands, by_task or {}, boosted, model
-    declared = Option(default, takes, flags, metavar, help, keyword, parameter, *scope, title)
+    declared = Option(default, takes, flags, metavar, keyword, **details)
     AS_KEYWORD.update(dict.fromkeys(flags, declared.as_keyword))
     return _field(declared)
 
@@ -121,7 +105,7 @@ class Options:
 
     @classmethod
     def given_in(cls, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """By field, the checked values of those of a function's keywords that are in this group."""
+        """The checked values, by field, of a function's keywords that belong to this group."""
         return {
             name: declared.checked(keywords[declared.keyword], name)
             for name, declared in cls.declared().items()
