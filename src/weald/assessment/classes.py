@@ -1,7 +1,8 @@
 """The accuracy and the areas of a map of classes, from its census and its reference points."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,31 @@ from weald.assessment.estimators import Estimate, StratifiedSample
 from weald.assessment.maps import legend_of, map_doubts
 from weald.assessment.reference import Legend, Reference
 from weald.assessment.result import ClassAssessment, ClassEstimate
-from weald.assessment.strata import Strata, find_strata
 from weald.errors import WealdError, listed
 from weald.json_data import plain
 from weald.mapping.census import MappedClass
+from weald.tasks.columns import MAP_CLASS, STRATUM_HA
 from weald.variables.layers.raster import RasterLayer
 from weald.wording import listing
 
 _FAR_BETTER = 0.15  # As a share of the points.
+_SAME_AREA = 0.99
+
+
+class Strata(NamedTuple):
+    """The reference points' strata: this map's classes, or those that they were drawn in."""
+
+    names: list[str]
+    weights: np.ndarray
+    """Each stratum's share of the map."""
+    is_whole: np.ndarray
+    """Whether each stratum is a single cell."""
+    of_points: np.ndarray
+    """Each used point's stratum, as a place in `names`."""
+    are_own: bool = True
+    """Whether the strata are this map's classes."""
+    misplaced: int = 0
+    """The number of points that were drawn in another stratum, whose weight is not known."""
 
 
 def estimate_classes(
@@ -41,7 +59,7 @@ def estimate_classes(
     counts = _crossed(mapped, observed, (len(names), len(names)))
     if coded := legend.read_as_codes(matches):
         _refuse_other_numbering(counts, coded, reference, layer)
-    strata = find_strata(reference, legend, classes, mapped, used, ~np.isnan(codes))
+    strata = _find_strata(reference, legend, classes, mapped, used, ~np.isnan(codes))
     sample = _tabulate(strata, mapped, observed, len(names))
     if not sample.is_usable.any():
         raise WealdError(
@@ -112,6 +130,47 @@ def _refuse_other_numbering(
             f"where {pairs}: {right:,} points agree, and {best:,} would with the codes exchanged. "
             "Give a target with the classes' names."
         )
+
+
+def _find_strata(
+    reference: Reference,
+    legend: Legend,
+    classes: Sequence[MappedClass],
+    mapped: np.ndarray,
+    used: np.ndarray,
+    on_map: np.ndarray,
+) -> Strata:
+    """Find the points' strata. `mapped` has each used point's class; the masks cover all points."""
+    names = [each.name for each in classes]
+    shares, cells = np.array([(each.share, each.cells) for each in classes]).T
+    own = Strata(names, shares, cells == 1, mapped)
+    if MAP_CLASS not in reference.table:
+        return own
+    labels = reference.labels(MAP_CLASS)
+    matches = legend.match(labels)
+    drawn = np.array([matches.get(label, "") for label in labels])
+    moved = np.count_nonzero((drawn[used] != np.take(names, mapped)) & (drawn[used] != ""))
+    hectares = np.array([each.hectares or 0 for each in classes])
+    if STRATUM_HA in reference.table and hectares.any() and "" not in drawn:
+        sizes = reference.numbers(STRATUM_HA)
+        is_of_a_part = (sizes[used] < _SAME_AREA * hectares[mapped]).any()
+        if (moved or is_of_a_part) and (found := _as_drawn(drawn, sizes / hectares.sum(), on_map)):
+            return found._replace(of_points=found.of_points[used])
+    return own._replace(misplaced=int(moved))
+
+
+def _as_drawn(drawn: np.ndarray, sizes: np.ndarray, on_map: np.ndarray) -> Strata | None:
+    """The sampled map's strata, or None if one's points differ on its size, a share of this map."""
+    names, first, strata = np.unique(drawn, return_index=True, return_inverse=True)
+    if not ((sizes > 0).all() and np.allclose(sizes, sizes[first][strata], rtol=1e-3, atol=0)):
+        return None
+    # The points that miss this map tell how much of their stratum does.
+    areas = sizes[first] * np.bincount(strata, on_map) / np.bincount(strata)
+    covered = 1.0 if sizes[first].sum() > _SAME_AREA else sizes[first].sum()
+    weights = np.append(areas / areas.sum() * covered, 1 - covered)
+    return Strata(
+        [*names.tolist(), findings.UNSAMPLED], weights, np.zeros(len(weights), bool), strata, False
+    )
 
 
 def _crossed(

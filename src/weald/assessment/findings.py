@@ -1,4 +1,4 @@
-"""What an assessment says in words: a sentence to quote, and what to worry about."""
+"""An assessment's findings in words: a sentence to quote, and warnings."""
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,7 +7,6 @@ import numpy as np
 
 from weald.assessment.reference import Legend, Reference
 from weald.assessment.result import ClassAssessment, ClassEstimate, PointCounts
-from weald.assessment.strata import UNSAMPLED
 from weald.model.records import Finding
 from weald.tasks.columns import MAP_CLASS, STRATUM_HA, TRAINED
 from weald.tasks.scoring.records import Score
@@ -25,6 +24,7 @@ DRAWN_SAMPLING = _ASSUMED.format(
     "describe (Stehman 2014)"
 )
 SIMPLE_SAMPLING = _ASSUMED.format("are a simple random or a systematic sample of the whole map")
+UNSAMPLED = "the area outside the sampled map"
 
 _FATES = {
     "off_map": "off the map",

@@ -20,6 +20,7 @@ _ROWS = 300
 _MANY_ROWS = 2**17  # Enough for coarse codes, and for every way of predicting.
 _MANY_COLUMNS = 2**17  # Enough for a sparse matrix to stay sparse.
 _TASKS = {"classification": "Classifier", "regression": "Regressor"}
+_TARGET_FRACTIONS = {"classification": 0, "regression": 0.5}  # Classes stay integers.
 # The trees keep their thresholds in 64 bits only where 32 would merge values.
 _OFFSETS = (0.0, 2.0**40)
 
@@ -52,7 +53,7 @@ def _mixed(offset: float = 0.0) -> Any:
 def _target(task: str, n_outputs: int = 1, n_rows: int = _ROWS) -> np.ndarray:
     n_values = 3 if n_outputs == 1 else 2  # Several outputs have a score only with two classes.
     values = np.random.default_rng(1).integers(n_values, size=(n_rows, n_outputs)).squeeze()
-    return values if task == "classification" else values + 0.5
+    return values + _TARGET_FRACTIONS[task]
 
 
 def _fit(task: str, table: Any, n_outputs: int = 1, kind: str = "RandomForest", **more: Any) -> Any:
@@ -108,7 +109,7 @@ def _fit_with_options() -> None:
 
 
 def _forms_of(rows: np.ndarray) -> Iterator[Any]:
-    """The same rows in every type and layout."""
+    """Yield the same rows in every type and layout."""
     from scipy import sparse
 
     for cells in (rows.astype(np.float32), rows):

@@ -1,11 +1,11 @@
-"""From an expression's text to a tree of the few forms that are allowed."""
+"""Parse an expression's text into a tree of the few forms that are allowed."""
 
 import ast
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from weald import limits
@@ -74,7 +74,7 @@ class Expression(NamedTuple):
 
 
 def parse_all(derive: Mapping[str, str], valid: Sequence[str]) -> list[tuple[Expression, Node]]:
-    """The definitions in their order, and then the conditions."""
+    """Parse the definitions in their order, and then the conditions."""
     length = sum(map(len, [*derive, *derive.values(), *valid]))
     expressions = [*map(Expression._make, derive.items()), *(Expression(None, v) for v in valid)]
     for each in expressions:
@@ -159,7 +159,8 @@ class _Parser:
                 if token[0] == "~":
                     problem = "~ applies to the next value alone. Use brackets, as in ~(a > b)."
                     raise self._expression.mistake(start, problem)
-                links = tuple(_links(signs, nodes(left, *others)))
+                chain = zip(signs, pairwise(nodes(left, *others)), strict=True)  # As in 0 < a <= 5.
+                links = tuple(Node(_SIGNS[type(sign)], pair[0].start, pair) for sign, pair in chain)
                 return links[0] if len(links) == 1 else Node("&", start, links)
         problem = "this is no value. Check the commas, and the signs beside the brackets."
         raise self._expression.mistake(start, problem)
@@ -182,9 +183,3 @@ class _Parser:
             f"it is nested too deeply, as the limit is {limits.MAX_EXPRESSION_DEPTH}. Split it "
             "into several definitions.",
         )
-
-
-def _links(signs: Sequence[ast.cmpop], values: Sequence[Node]) -> Iterator[Node]:
-    """The comparisons of a chain such as 0 < a <= 5."""
-    for sign, left, right in zip(signs, values, values[1:], strict=False):
-        yield Node(_SIGNS[type(sign)], left.start, (left, right))

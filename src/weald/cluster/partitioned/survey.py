@@ -1,7 +1,6 @@
 """Agree on one schema and one list of classes for all the partitions of a table."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -25,7 +24,6 @@ class Survey:
     n_rows: int
     schema: Schema
     task: Task
-    n_outputs: int
     dtype: np.dtype  # Of the encoded matrix.
     n_partitions: int = 1  # Those that have rows.
 
@@ -53,19 +51,9 @@ def survey(
         n_rows=sum(each.n_rows for each in found),
         schema=_common_schema([each.schema for each in found]),
         task=replace(found[0].task, classes=tuple(classes)),
-        n_outputs=found[0].n_outputs,
         dtype=np.result_type(*{each.dtype for each in found}),
         n_partitions=len(found),
     )
-
-
-@contextmanager
-def _naming_partition(number: int) -> Iterator[None]:
-    """Name the partition in any error, since messages count rows from its start."""
-    try:
-        yield
-    except WealdError as error:
-        raise WealdError(f"In partition {number}: {error.text}") from None
 
 
 def _survey_one(
@@ -73,14 +61,16 @@ def _survey_one(
 ) -> Survey | None:
     if not (n_rows := len(partition.y)):
         return None
-    with _naming_partition(number):
+    try:
         schema, matrix = Schema.learn(partition.table, categorical)
         if not isinstance(matrix, np.ndarray):
             raise WealdError("The partitions of a Dask Array must be dense.")
         weights = partition.weights if np.any(partition.weights) else None  # Others may have some.
         task = TASKS[settings.task]
         data = Dataset.read(matrix, schema, partition.y, task, weights, partition.groups)
-    return Survey(n_rows, schema, data.task, data.target.values.shape[1], matrix.dtype)
+    except WealdError as error:  # Messages count rows from the start of the partition.
+        raise WealdError(f"In partition {number}: {error.text}") from None
+    return Survey(n_rows, schema, data.task, matrix.dtype)
 
 
 def _categorical_places(schema: Schema, but: set[str]) -> set[int]:
