@@ -5,6 +5,7 @@ the same message with the keywords that it would type.
 """
 
 import re
+import warnings
 from collections.abc import Callable, Collection
 
 AS_KEYWORD: dict[str, Callable[[str], str | None]] = {}
@@ -39,6 +40,11 @@ class WealdError(_Message, ValueError):
 
 class WealdWarning(_Message, UserWarning):
     """Something that the user should know about a run that went ahead."""
+
+
+def warn(*messages: str) -> None:
+    for message in messages:
+        warnings.warn(message, WealdWarning, stacklevel=3)
 
 
 def _as_keyword(found: re.Match[str]) -> str:

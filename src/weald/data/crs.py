@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 
 _PLACEHOLDER = re.compile(
     r'(ENGCRS|LOCAL_CS)\["(undefined|unknown|unnamed|arbitrary)|\w+\["undefined geographic',
@@ -109,8 +109,7 @@ def check_datum_shift(x: np.ndarray, y: np.ndarray, source: str | None, target: 
         return
     middle = placed[np.argsort(x[placed])[len(placed) // 2]]
     if error := _shift_error(float(x[middle]), float(y[middle]), source, target):
-        message = f"Coordinates converted from {crs_name(source)} to {crs_name(target)} {error}"
-        warnings.warn(message, WealdWarning, stacklevel=2)
+        warn(f"Coordinates converted from {crs_name(source)} to {crs_name(target)} {error}")
 
 
 def _shift_error(x: float, y: float, source: str | None, target: str | None) -> str | None:

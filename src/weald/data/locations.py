@@ -1,6 +1,5 @@
 """Give rows their place: geometries, a CRS, and longitude before latitude."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +12,7 @@ from weald.data.crs import parse_crs
 from weald.data.frames import is_located
 from weald.data.geometry_columns import USUAL_NAMES, geometry_columns, parse_geometries
 from weald.data.text.tables import unused_name
-from weald.errors import WealdError, WealdWarning, listed
+from weald.errors import WealdError, listed, warn
 from weald.options.values import column_pair
 from weald.schema.columns import Origin
 from weald.schema.numbers import as_floats, as_numbers
@@ -64,11 +63,10 @@ class Locator:
             has_xy = self.xy and any(has_column(frame, name) for name in column_pair(self.xy))
             found = self._candidates = [] if has_xy else geometry_columns(frame)
             if len(found) > 1 and found[0].lower() not in USUAL_NAMES:
-                message = (
+                warn(
                     f"{origin.source} has geometries in {listed(found)}. The first gives the "
                     "locations; to use another, rename it 'geometry'."
                 )
-                warnings.warn(message, WealdWarning, stacklevel=2)
         return next(iter(self._candidates), None)
 
     def _choose_crs(self, declared: Any, origin: Origin) -> Any:
@@ -113,11 +111,10 @@ class Locator:
             fits_swapped = not ((x > _MAX_LATITUDE) | (y > _MAX_LONGITUDE)).any()
             self._is_swapped = fits_swapped and 2 * (y > _MAX_LATITUDE).sum() > placed
             if self._is_swapped:
-                message = (
+                warn(
                     f"Longitude and latitude are swapped in {origin.source}: its y values pass 90. "
                     "They were read the right way round."
                 )
-                warnings.warn(message, WealdWarning, stacklevel=2)
         if self._is_swapped:
             geometries, x, y = geometries.transform(_swap_axes, include_z=None), y, x
         outside = np.flatnonzero((x > _MAX_LONGITUDE) | (y > _MAX_LATITUDE))

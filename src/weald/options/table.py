@@ -3,13 +3,12 @@ constraints all follow from it.
 """
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from weald import limits
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 from weald.options import values
 from weald.options.declaring import Options, option, same_as
 from weald.options.values import Amount, Choice, Repeated, Share, Whole
@@ -436,8 +435,7 @@ class Extras(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.explain_method != Extras.explain_method and not self.explain:
-            message = "--explain-method alone explains nothing. Give --explain too."
-            warnings.warn(message, WealdWarning, stacklevel=2)
+            warn("--explain-method alone explains nothing. Give --explain too.")
 
 
 @dataclass(frozen=True)

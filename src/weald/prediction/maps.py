@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ import numpy as np
 from weald import limits
 from weald.counts import Counts
 from weald.data.rasters.styles import MapFile, class_map
-from weald.errors import WealdError, WealdWarning, listed
+from weald.errors import WealdError, listed, warn
 from weald.mapping.grid_choice import choose_grid
 from weald.mapping.job import Cells, MapJob
 from weald.mapping.masks import open_mask
@@ -200,9 +199,8 @@ def _warn_if_coarse(grid: Grid, layers: Sequence[Layer]) -> None:
     own, *areas = cell_areas([grid, *(each for _, each in rasters)])
     if areas and own >= _FAR_COARSER**2 * min(areas) > 0:
         finest = rasters[int(np.argmin(areas))][0]
-        message = (
+        warn(
             f"The map's cells are {math.sqrt(own / min(areas)):,.0f} times as wide as those of "
             f"{finest.label}, so most of its detail goes unused. To map on its grid, give it as "
             "--like RASTER."
         )
-        warnings.warn(message, WealdWarning, stacklevel=2)

@@ -1,12 +1,11 @@
 """Fit a raster to the layer that training had: its bands by description, its codes by name."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from weald.data.rasters.band_names import are_files, band_key, band_keys
-from weald.errors import WealdError, WealdWarning, listed
+from weald.errors import WealdError, listed, warn
 from weald.variables.layers import Layer
 
 _DATE = re.compile(r"\d{4}-?\d\d")
@@ -45,7 +44,7 @@ def with_trained_bands(
     ]
     if changes:
         more = f", and {len(changes) - 4:,} more differ" if len(changes) > 4 else ""
-        _warn(
+        warn(
             f"Bands of {layer.label} are described otherwise than in training, and were taken in "
             f"their order: {', '.join(changes[:4])}{more}. Check that they hold the same things."
         )
@@ -69,7 +68,7 @@ def with_trained_codes(layer: Layer, class_names: Mapping[str, Mapping[int, str]
         if recoding:  # The codes have moved, so a new name under an old code is a new class.
             recodings[name] = recoding | {c: max(*trained, *given) + 1 + abs(c) for c in unknown}
         elif unknown:
-            _warn(
+            warn(
                 f"In {layer.label}, codes that training saw have other names "
                 f"({listed(unknown.values(), 4)}). They were matched by code; check that they "
                 "mean the same."
@@ -84,7 +83,3 @@ def check_bands(layer: Layer, expected: int) -> None:
             f"{layer.label} has {len(layer.variables)}. Give a raster with the same bands, or pick "
             "one with PATH::BAND."
         )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, WealdWarning, stacklevel=2)

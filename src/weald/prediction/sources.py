@@ -1,13 +1,12 @@
 """Find where each of a model's variables comes from in one prediction."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from weald.errors import WealdError, WealdWarning, listed
+from weald.errors import WealdError, listed, warn
 from weald.expressions.program import Program
 from weald.expressions.steps import inputs_of
 from weald.model.trained_model import TrainedLayer, TrainedModel
@@ -121,11 +120,10 @@ def find_sources(
 def _warn_if_idle(names: list[str]) -> None:
     """Warn of inputs that the model never uses, or a scenario would seem to have no effect."""
     if names:
-        message = (
+        warn(
             f"What was given for {listed(names)} changes no prediction. Training left it out of "
             "the model, or all that is derived from it was given too."
         )
-        warnings.warn(message, WealdWarning, stacklevel=2)
 
 
 def _derivation(

@@ -1,7 +1,6 @@
 """Classification: the task of predicting one of several classes."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from weald import limits
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 from weald.json_data import plain, typed
 from weald.options.table import Settings, ValidationOptions
 from weald.schema.categories import places_by_label, places_of
@@ -124,7 +123,11 @@ class Classes(Task):
         if settings.monotone:
             settings = replace(settings, monotone_class=positive)
             if options.positive is None and positive == 0:
-                _warn_of_monotone_class(*self.names)
+                rarer, later = self.names  # Other tools constrain the later, such as "yes" or 1.
+                warn(
+                    f"--monotone holds for the probability of {rarer!r}, since the rarer class is "
+                    f"positive. If you meant that of {later!r}, give --positive {later!r}."
+                )
         least = None if isinstance(options.threshold, str) else options.threshold
         is_best = options.threshold == "best"
         return replace(self, positive=positive, threshold=least, seeks_threshold=is_best), settings
@@ -378,12 +381,3 @@ def confined(parts: np.ndarray, strata: np.ndarray) -> np.ndarray:
     some_part = np.zeros(strata.max() + 1, dtype=parts.dtype)
     some_part[strata] = parts
     return np.bincount(strata, weights=parts != some_part[strata]) == 0
-
-
-def _warn_of_monotone_class(rarer: str, later: str) -> None:
-    """Warn those who know other tools, which constrain the later class, such as "yes" or 1."""
-    message = (
-        f"--monotone holds for the probability of {rarer!r}, since the rarer class is positive. "
-        f"If you meant that of {later!r}, give --positive {later!r}."
-    )
-    warnings.warn(message, WealdWarning, stacklevel=2)

@@ -1,13 +1,12 @@
 """Measure the layers at the training rows, and stop if too much of the target is lost there."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from weald.errors import WealdError, WealdWarning, listed
+from weald.errors import WealdError, listed, warn
 from weald.expressions.steps import inputs_of
 from weald.tasks import Target
 from weald.training.inputs import Inputs
@@ -30,8 +29,7 @@ def measure_variables(inputs: Inputs, cells: Cells, threads: int) -> tuple[Input
     measured = with_derived(measured, derivation, layers, table, nodata, threads, fields, given)
     doubts += derived_doubts(derivation, layers, measured.columns, target)
     _check_losses(inputs, target, measured)
-    for doubt in doubts:
-        warnings.warn(doubt, WealdWarning, stacklevel=2)
+    warn(*doubts)
     return replace(inputs, layers=layers, doubts=tuple(doubts)), measured
 
 

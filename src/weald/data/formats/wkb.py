@@ -1,7 +1,6 @@
 """Well-known binary, with the kinds of geometry that GEOS does not know."""
 
 import struct
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 
 _POINT, _LINE, _POLYGON, _MULTIPOLYGON = 1, 2, 3, 6
 _CURVES = {
@@ -50,11 +49,10 @@ def from_wkb(
             ".gpkg file, or turn its curves into straight lines."
         ) from None
     if broken := np.count_nonzero(shapely.is_missing(shapes[unread])):
-        message = (
+        warn(
             f"{source} has {broken:,} broken geometries, such as lines of one point. Their rows "
             "have no location."
         )
-        warnings.warn(message, WealdWarning, stacklevel=2)
     return shapes
 
 

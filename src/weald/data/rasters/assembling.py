@@ -1,7 +1,6 @@
 """Sort a pattern's files into bands and tiles."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
@@ -14,7 +13,7 @@ from weald.data.rasters.files import open_file
 from weald.data.rasters.mosaics import Mosaic, Stack
 from weald.data.rasters.patterns import Member, find_files
 from weald.data.rasters.raster import Raster, ReadingRules
-from weald.errors import WealdError, WealdWarning, listed
+from weald.errors import WealdError, listed, warn
 
 _NEARLY_ALL = 0.9
 
@@ -88,11 +87,10 @@ def _by_extent(rasters: dict[str, Raster]) -> list[dict[str, Raster]]:
             near = np.flatnonzero(free & (apart < (1 - _NEARLY_ALL) / 2 * sides[first]))
             alike += [(items[first][0], items[index][0]) for index in near[:1]]
     for one, other in alike[:1] if len(groups) == len(items) else ():
-        message = (
+        warn(
             f"{one} and {other} cover nearly but not exactly the same ground, so they are taken as "
             "tiles, and the first valid cell wins. If they are bands, give each as a --raster."
         )
-        warnings.warn(message, WealdWarning, stacklevel=2)
     return groups
 
 

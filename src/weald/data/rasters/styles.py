@@ -3,7 +3,6 @@
 import colorsys
 import math
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 from weald.files import replacing
 from weald.sources import FilePath
 
@@ -147,11 +146,10 @@ def write_qgis_style(file: MapFile) -> None:
         if is_ours:
             path.unlink()
     elif path.exists() and not is_ours:
-        message = (
+        warn(
             f"{path} is not weald's, so it was kept, and QGIS will draw {file.path} by it. "
             "If its legend does not fit, delete it and make the map again."
         )
-        warnings.warn(message, WealdWarning, stacklevel=2)
     else:
         root = Element("qgis", version="3.22", styleCategories="Symbology")
         renderer = SubElement(SubElement(root, "pipe"), "rasterrenderer", type="paletted", band="1")

@@ -1,9 +1,8 @@
 """Which encoding a file's text is in."""
 
 import codecs
-import warnings
 
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 
 # Among all encodings, detection takes "Forêt" for Central European.
 _USUAL = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
@@ -19,8 +18,7 @@ def detect_encoding(sample: bytes, source: str) -> str:
         raise wrong_encoding(source, "UTF-8, UTF-16 or Windows-1252")
     encoding = known_encoding(found)
     if encoding == "cp1252":
-        message = f"{source} was read as Windows-1252. If its accents look wrong, give --encoding."
-        warnings.warn(message, WealdWarning, stacklevel=2)
+        warn(f"{source} was read as Windows-1252. If its accents look wrong, give --encoding.")
     return encoding
 
 

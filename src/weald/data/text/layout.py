@@ -1,7 +1,6 @@
 """Where the table is in a file that people edit: below the titles, without the empty rows."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald import limits
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 from weald.schema.text.cells import MISSING, restore_formulas, trim
 
 HEAD_ROWS = 200
@@ -43,11 +42,10 @@ def find_header(rows: Sequence[Row], source: str) -> int:
     if is_named_above and not _is_all_words(rows[header]):
         return header - 1  # Names over data rows that split into too many cells.
     if any(is_number(cell) and "." in cell for cell in rows[header]):
-        message = (
+        warn(
             f"Row {header + 1} of {source} holds numbers, yet was taken as the column names. "
             "If it is data, add a row of names above it."
         )
-        warnings.warn(message, WealdWarning, stacklevel=2)
     return header
 
 

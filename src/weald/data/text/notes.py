@@ -1,11 +1,10 @@
 """Tell the notes below a table from its last rows, which may be incomplete or broken."""
 
 import re
-import warnings
 from collections.abc import Sequence
 
 from weald.data.text.layout import Row, is_comment, is_number
-from weald.errors import WealdWarning
+from weald.errors import warn
 
 _COMPARED_ROWS = 20
 _SENTENCE = 6  # Few names have so many words.
@@ -70,5 +69,4 @@ def _filled(row: Row) -> list[str]:
 def warn_of_notes(notes: Sequence[Row], source: str) -> None:
     if notes:
         text = " ".join(_filled(notes[0]))[:60]
-        message = f"The note below the table in {source}, from {text!r} on, was left out."
-        warnings.warn(message, WealdWarning, stacklevel=2)
+        warn(f"The note below the table in {source}, from {text!r} on, was left out.")

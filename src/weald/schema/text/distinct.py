@@ -1,6 +1,5 @@
 """A frame's column of text, typed by way of its distinct values."""
 
-import warnings
 from functools import cached_property
 from unicodedata import normalize
 
@@ -9,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, warn
 from weald.schema.columns import Origin
 from weald.schema.text import doubts
 from weald.schema.text.cells import MISSING, name_key, without_missing
@@ -75,10 +74,9 @@ class TextColumn:
             twin = seen.setdefault(name_key(label).rstrip("."), label)
             # Short codes often differ by letter case on purpose.
             if len(label) > 2 and normalize("NFC", twin) != normalize("NFC", label):
-                message = (
+                warn(
                     f"In {self._origin.source or 'X'}, column {self._column.name!r} holds both "
                     f"{twin!r} and {label!r}, which count as two categories. If they are one, "
                     "spell them alike."
                 )
-                warnings.warn(message, WealdWarning, stacklevel=2)
                 return

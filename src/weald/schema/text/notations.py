@@ -6,14 +6,13 @@ disagree, stays text, and is explained only if it is ever used.
 """
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from weald.errors import WealdWarning
+from weald.errors import warn
 from weald.schema.text import dates, numbers
 from weald.schema.text.cells import (
     MISSING,
@@ -124,11 +123,10 @@ def _choose(
     if notations == {POINT, COMMA}:
         mark = _decimal_mark(survey.marks, usual_mark, proven)
         if mark and survey.marks - {mark}:
-            message = (
+            warn(
                 f"In {source}, {(survey.marks - {mark}).pop()!r} in column {survey.name!r} was "
                 f"read as a thousands separator, since other columns use {mark!r} for decimals."
             )
-            warnings.warn(message, WealdWarning, stacklevel=2)
         return (mark, pa.float64()) if mark else as_text
     if len(notations) != 1:
         return as_text
