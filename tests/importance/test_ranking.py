@@ -6,6 +6,7 @@ import pytest
 
 from tests.engine.naive import fit, mixed_forest, tree_predictions
 from tests.validation.training_sets import evaluated, training_set
+from weald.forest.dataset import Dataset
 from weald.importance import evidence, relevance
 from weald.importance.ranking import measure_importance
 from weald.importance.unseen_rows import UnseenRows
@@ -25,11 +26,15 @@ def correlated(rng, rows, columns):
     )
 
 
+def data_for(forest, x, y, groups=None):
+    return Dataset.read(x, forest.schema, y, forest.task, groups=groups)
+
+
 def measured(x, y, groups=None, **options):
     criterion = "squared_error" if y.dtype.kind == "f" else "gini"
     options = {"max_features": "sqrt", "n_trees": 50} | options
     forest = fit(x, y, criterion, groups=groups, out_of_bag=True, **options)
-    return measure_importance(forest, x, y, True, 2, groups)
+    return measure_importance(forest, data_for(forest, x, y, groups), True, 2)
 
 
 def as_values(y, criterion):
@@ -70,7 +75,7 @@ def test_many_shuffles_approach_the_fall_over_all_pairs(
         ]
     rises = np.mean([[rise(*part, column) for column in range(5)] for part in parts], axis=0)
     blind = np.trace(np.atleast_2d(np.cov(truth.T, aweights=weights, bias=True)))
-    rows = UnseenRows.draw(forest, x, y, None, out_of_bag, 1000)
+    rows = UnseenRows.draw(forest, data_for(forest, x, y), out_of_bag, 1000)
     found = relevance.measure_relevance(forest, rows, 2).importance
     np.testing.assert_allclose(found, rises / blind, atol=0.015)
 
@@ -93,7 +98,9 @@ def test_unseen_gains_are_each_nodes_covariance_of_side_and_target(criterion, n_
             if len(rows):
                 step = scales * (nodes.values[left + 1] - nodes.values[left])
                 expected[column] += step @ ((right - right.mean()) @ truth[rows])
-    found = evidence.weigh_evidence(forest, UnseenRows.draw(forest, x, y, None, True, 1000), 2)
+    found = evidence.weigh_evidence(
+        forest, UnseenRows.draw(forest, data_for(forest, x, y), True, 1000), 2
+    )
     np.testing.assert_allclose(found.gain, expected / total, atol=1e-9)
 
 
@@ -162,8 +169,9 @@ def test_many_classes_and_the_targets_scale_do_not_hide_a_signal():
 
 def test_a_large_table_is_sampled_but_for_its_rare_class():
     x, y = rare_class(0)
-    rows = UnseenRows.draw(fit(x, y, "gini", n_trees=1), x, y, None, False, 3000)
-    classes = rows.target.single_classes
+    forest = fit(x, y, "gini", n_trees=1)
+    rows = UnseenRows.draw(forest, data_for(forest, x, y), False, 3000)
+    classes = rows.target.strata
     assert (len(rows), classes.sum()) == (3000, y.sum())
     np.testing.assert_allclose(np.bincount(classes, rows.weights), 0.5)
     np.testing.assert_allclose(np.bincount(classes, rows.stands_for), np.bincount(y))
@@ -171,8 +179,8 @@ def test_a_large_table_is_sampled_but_for_its_rare_class():
 
 def test_rows_that_cannot_judge_give_no_verdict():
     forest, x, y = mixed_forest("gini")
-    assert measure_importance(forest, x, y + 10, False, 1) is None
-    found = measure_importance(forest, x, y, False, 1, groups=np.zeros(200, int))
+    assert measure_importance(forest, data_for(forest, x, y + 10), False, 1) is None
+    found = measure_importance(forest, data_for(forest, x, y, np.zeros(200, int)), False, 1)
     assert np.isnan(found.error).all() and not found.is_clear.any()
 
 

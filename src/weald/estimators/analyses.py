@@ -11,6 +11,7 @@ import numpy as np
 
 from weald.errors import WealdError, WealdWarning
 from weald.estimators.base import ForestEstimator
+from weald.estimators.columns import EncodedTable
 from weald.estimators.dask_tables import lazy_on_collections
 from weald.estimators.dependence import dependence_table
 from weald.estimators.saving import save_estimator
@@ -30,16 +31,16 @@ if TYPE_CHECKING:
 class AnalysedForest(ForestEstimator):
     @lazy_on_collections
     def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
-        """`(rows, len(quantiles))`, by Meinshausen's weights. Needs `quantiles=True`."""
+        """Quantiles as `(rows, quantiles)`, by Meinshausen's weights. Needs `quantiles=True`."""
         return predict_quantiles(self.forest_, self._encode(X), quantiles, self.n_jobs)
 
     @lazy_on_collections
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """`(rows, 2)`: bounds that cover this share of out-of-bag rows. Needs `quantiles=True`."""
+        """Bounds `(rows, 2)` that cover this share of out-of-bag rows. Needs `quantiles=True`."""
         return predict_interval(self.forest_, self._encode(X), coverage, self.n_jobs)
 
     def oob_table(self) -> "pd.DataFrame":
-        """For each training row, the prediction of the trees that did not see it."""
+        """A frame of each training row's prediction by the trees that did not see it."""
         return self._out_of_bag().table(self.forest_.task)
 
     def oob_curve(self) -> "pd.DataFrame":
@@ -47,7 +48,7 @@ class AnalysedForest(ForestEstimator):
         return self._out_of_bag().curve()
 
     def attribute_statistics(self, levels: int = 3) -> "pd.DataFrame":
-        """For each column and level, the nodes that split on it and those that drew it."""
+        """A frame that counts, by column and level, the nodes that split on it and that drew it."""
         return statistics.attribute_statistics(self.forest_, levels)
 
     def permutation_importance(
@@ -75,7 +76,7 @@ class AnalysedForest(ForestEstimator):
         return scored_importance(self, X, y, kind, n_repeats, scoring, features)
 
     def importance_test(self, X: Any, y: Any, *, groups: Any = None) -> "pd.DataFrame":
-        """Which columns tell of `y`: a frame of `importance`, `p_value` and `q_value`.
+        """Test which columns tell of `y`: a frame of `importance`, `p_value` and `q_value`.
 
         It fits forests of its own with these parameters, and leaves this one as it is. `groups`
         labels rows that are not independent; for as many rows, those of `fit` are the default.
@@ -96,8 +97,8 @@ class AnalysedForest(ForestEstimator):
         The values default to the column's own: its categories, or up to `grid_resolution` numbers
         or dates; and a blank, if it has any.
         """
-        forest, matrix = self.forest_, self._encode(X)
-        return dependence_table(forest, X, matrix, feature, values, grid_resolution, self.n_jobs)
+        given = EncodedTable(self.forest_.schema, X, self._encode(X))
+        return dependence_table(self.forest_, given, feature, values, grid_resolution, self.n_jobs)
 
     def shap_values(self, X: Any) -> np.ndarray:
         """Exact tree SHAP values, as `(rows, columns)` or `(rows, columns, classes)`."""
@@ -112,16 +113,15 @@ class AnalysedForest(ForestEstimator):
 
     @property
     def expected_value_(self) -> Any:
-        """What a row's SHAP values must be added to, to give its prediction."""
-        values = explanation.expected_value(self.forest_)
-        return values if self.forest_.output_classes or len(values) > 1 else float(values[0])
+        """The baseline that a row's SHAP values are added to, to give its prediction."""
+        return explanation.expected_value(self.forest_)
 
     def proximity(self, X: Any, Y: Any = None) -> np.ndarray:
         """The share of trees in which each row of `X` meets each row of `Y`, by default of `X`."""
         return proximity.proximity(self.forest_, *self._encode_pair(X, Y), self.n_jobs)
 
     def neighbors(self, X: Any, Y: Any, k: int, *, return_proximity: bool = False) -> Any:
-        """`(rows, k)`: the numbers of the nearest rows of `Y` by proximity, nearest first."""
+        """The numbers of the nearest rows of `Y` by proximity, as `(rows, k)` and nearest first."""
         rows, shares = proximity.neighbours(self.forest_, *self._encode_pair(X, Y), k, self.n_jobs)
         return (rows, shares) if return_proximity else rows
 

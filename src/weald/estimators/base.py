@@ -1,4 +1,4 @@
-"""What the four estimators share: fitting, and the methods that scikit-learn's forests have."""
+"""The base of the four estimators: fitting, and the methods that scikit-learn's forests have."""
 
 import itertools
 import numbers
@@ -41,9 +41,11 @@ _OCCASIONAL = (
 
 
 class ForestEstimator:
-    """Stands before a scikit-learn forest among the base classes, and replaces all of its work."""
+    """A mixin that comes before a scikit-learn forest among the bases, and replaces its work."""
 
     _task: ClassVar[str]
+    _default_scoring: ClassVar[str]  # scikit-learn's name for the figure that `score` gives,
+    _default_metric: ClassVar[Any]  # and its function of the truth and the predictions.
     random_thresholds: bool = False  # A parameter of the random forests, and fixed in Extra-Trees.
     # Groups routed to a splitter do not reach the forest unless `set_fit_request` asks for them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
@@ -63,7 +65,7 @@ class ForestEstimator:
     _unchanged_views: list[TreeView]  # That list, as `_forest` reflects it.
 
     def _set_parameters(self, arguments: dict[str, Any]) -> None:
-        """scikit-learn's constructor describes its trees, and warns of a former criterion."""
+        """Store the parameters. scikit-learn describes its trees, and warns of an old criterion."""
         super().__init__(criterion=arguments["criterion"])  # type: ignore[call-arg]
         others = [name for name in arguments if name not in ("self", "criterion")]
         vars(self).update({name: arguments[name] for name in others})
@@ -106,7 +108,7 @@ class ForestEstimator:
         listening = progress.listening(_print_progress) if self.verbose else nullcontext()
         with listening, connected(client) as cluster:
             forest = fit_forest(data, settings, self.n_jobs, previous, growing_on(cluster))
-        self._adopt(forest, self._out_of_bag_score(forest, outputs) if self.oob_score else None)
+        self._adopt(forest, self._out_of_bag_score(forest, data) if self.oob_score else None)
         return self
 
     def apply(self, X: Any) -> np.ndarray:
@@ -166,12 +168,12 @@ class ForestEstimator:
 
     @property
     def variables_(self) -> np.ndarray:
-        """What the trees split on: the columns' names, with one for each position of a vector."""
+        """The names of the variables: those of the columns, with one for each place in a vector."""
         return np.array(self.forest_.schema.names, object)
 
     @property
     def is_categorical_(self) -> np.ndarray | None:
-        """Which columns are split by subsets of their categories; None if none is."""
+        """A mask of the columns that are split by subsets of their categories; None if none is."""
         return categorical_mask(self.forest_.schema)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -205,9 +207,15 @@ class ForestEstimator:
     def _row_weights(self, outputs: np.ndarray, sample_weight: Any, n_rows: int) -> Any:
         return sample_weight
 
+    def _weigh_classes(self, classes: tuple[np.ndarray, ...]) -> np.ndarray | None:
+        """The weight of each of a Dask table's classes, or None if they are not weighted."""
+        return None
+
+    def _lacks_a_class(self, some: Any, y: Any) -> bool:
+        return False
+
     def _settings(self, n_rows: int, weights: Any, previous: Forest | None) -> Settings:
-        settings = parameters.settings_of(vars(self), self._task, self.random_thresholds)
-        settings = parameters.with_weighted_draws(settings, n_rows, weights)
+        settings = parameters.with_weighted_draws(parameters.settings_of(self), n_rows, weights)
         if previous is None:
             return settings
         settings = parameters.continued(settings, previous.settings)
@@ -221,7 +229,7 @@ class ForestEstimator:
             warnings.warn(message, WealdWarning, stacklevel=3)
         return settings
 
-    def _out_of_bag_score(self, forest: Forest, outputs: np.ndarray) -> float:
+    def _out_of_bag_score(self, forest: Forest, data: Dataset) -> float:
         """The score of the rows that some tree left out."""
         if forest.out_of_bag is None:
             raise WealdError("No row is out of any bag. Lower max_samples, or set bootstrap=True.")
@@ -234,10 +242,14 @@ class ForestEstimator:
             )
         if not is_scored.any():
             return np.nan
-        return self._score_values(forest, forest.out_of_bag.values[is_scored], outputs[is_scored])
+        truth = forest.task.converted(data.target).values
+        return self._score_values(forest, forest.out_of_bag.values[is_scored], truth[is_scored])
 
-    def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
-        raise NotImplementedError
+    def _score_values(self, forest: Forest, values: np.ndarray, truth: np.ndarray) -> float:
+        """The score of a forest's values against a target's values."""
+        metric = self.oob_score if callable(self.oob_score) else self._default_metric
+        predicted = forest.task.decide(values).predicted
+        return metric(truth.astype(float).reshape(predicted.shape), predicted)
 
     def _describe(self, forest: Forest) -> dict[str, Any]:
         """The fitted attributes that are particular to classifiers or to regressors."""
@@ -290,7 +302,7 @@ def _encoded_as_before(schema: Schema, X: Any) -> Any:
 
 
 def _as_outputs(y: Any) -> np.ndarray:
-    """An array in which blanks stay blanks, and numbers are of a numeric type."""
+    """`y` as an array in which blanks stay blanks, and numbers are of a numeric type."""
     outputs = np.asarray(y)
     if np.ma.is_masked(y):
         return np.where(np.ma.getmask(y), np.nan, outputs.astype(object))

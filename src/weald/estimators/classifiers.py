@@ -11,8 +11,8 @@ from sklearn.utils import compute_sample_weight
 from weald.errors import WealdError
 from weald.estimators.analyses import AnalysedForest
 from weald.estimators.dask_tables import lazy_on_collections
-from weald.estimators.outputs import labels_of, probabilities_of
 from weald.estimators.parameters import constraints, without_choice_of_thresholds
+from weald.estimators.structure import one_or_all, probabilities_of
 from weald.forest.forest import Forest
 from weald.options.table import Settings
 from weald.schema.row_checks import read_weights
@@ -20,7 +20,7 @@ from weald.tasks import TASKS
 
 
 class _Classifier(AnalysedForest):
-    _task = "classification"
+    _task, _default_scoring = "classification", "accuracy"
     _parameter_constraints: ClassVar[dict[str, Any]] = constraints(
         ensemble.RandomForestClassifier._parameter_constraints, _task
     )
@@ -32,11 +32,13 @@ class _Classifier(AnalysedForest):
     def predict(self, X: Any) -> np.ndarray:
         """The class with the highest probability."""
         places = self.forest_.predict(*self._to_predict(X))
-        return labels_of([self.classes_] if self.n_outputs_ == 1 else self.classes_, places)
+        if self.n_outputs_ == 1:
+            return self.classes_.take(places)
+        return np.stack(list(map(np.take, self.classes_, places.T)), axis=1)
 
     @lazy_on_collections
     def predict_proba(self, X: Any) -> Any:
-        """`(rows, classes)` in the order of `classes_`, or a list of those for several outputs."""
+        """Probabilities `(rows, classes)` in the order of `classes_`; a list for many outputs."""
         forest = self.forest_
         return probabilities_of(forest, forest.probabilities(*self._to_predict(X)))
 
@@ -62,35 +64,40 @@ class _Classifier(AnalysedForest):
         weights = read_weights(sample_weight, n_rows)
         return factors if weights is None else factors * weights
 
-    def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
+    def _weigh_classes(self, classes: tuple[np.ndarray, ...]) -> np.ndarray | None:
+        for kinds in classes:
+            self._checked_outputs(kinds)
+        if not isinstance(self.class_weight, dict | list):
+            return None
+        if len(classes) > 1:
+            raise WealdError(
+                "On a Dask table, weights by class need one output. Use sample_weight."
+            )
+        return self._row_weights(classes[0], None, len(classes[0]))
+
+    def _lacks_a_class(self, some: Any, y: Any) -> bool:
+        return len(np.unique(some)) < len(np.unique(y))
+
+    @staticmethod
+    def _default_metric(truth: np.ndarray, winners: np.ndarray) -> float:
+        return float((winners == truth).reshape(len(truth), -1).all(axis=1).mean())
+
+    def _score_values(self, forest: Forest, values: np.ndarray, truth: np.ndarray) -> float:
         if forest.n_outputs > 1 and max(forest.ensemble.class_counts) > 2:
             raise WealdError(
                 "The type of target cannot be used to compute OOB estimates: several outputs "
                 "must each have two classes."
             )
-        truth = forest.task.read(outputs, len(outputs)).values
-        winners = forest.ensemble.winners(values)
-        if not callable(self.oob_score):
-            return float((winners == truth).all(axis=1).mean())
-        return self.oob_score(
-            *((truth, winners) if outputs.ndim > 1 else (truth[:, 0], winners[:, 0]))
-        )
+        return super()._score_values(forest, values, truth)
 
     def _describe(self, forest: Forest) -> dict[str, Any]:
         classes = [kinds.copy() for kinds in forest.output_classes]
         counts = list(forest.ensemble.class_counts)
-        is_single = len(classes) == 1
-        attributes = {
-            "classes_": classes[0] if is_single else classes,
-            "n_classes_": counts[0] if is_single else counts,
-        }
+        attributes = {"classes_": one_or_all(classes), "n_classes_": one_or_all(counts)}
         if forest.out_of_bag is not None:
-            shares = probabilities_of(forest, forest.out_of_bag.values.copy())
-            if not is_single:
-                padded = [
-                    np.pad(part, [(0, 0), (0, max(counts) - part.shape[1])]) for part in shares
-                ]
-                shares = np.stack(padded, axis=-1)
+            parts = forest.task.by_output(forest.out_of_bag.values)
+            padded = [np.pad(part, [(0, 0), (0, max(counts) - part.shape[1])]) for part in parts]
+            shares = padded[0] if forest.n_outputs == 1 else np.stack(padded, axis=-1)
             attributes["oob_decision_function_"] = shares
         return attributes
 

@@ -12,7 +12,6 @@ from weald.cluster.lazy import map_rows
 from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.estimators import parameters
-from weald.estimators.outputs import labels_of
 from weald.forest.forest import Forest
 from weald.sources import is_collection
 
@@ -20,7 +19,7 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def lazy_on_collections(method: Method) -> Method:
-    """Given a Dask collection, the method returns one, and predicts when that is computed."""
+    """Make a method take a Dask collection and return one, which predicts when it is computed."""
 
     @wraps(method)
     def predict(self: Any, X: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -38,7 +37,7 @@ def lazy_on_collections(method: Method) -> Method:
 def fit_collection(
     estimator: Any, X: Any, columns: tuple[Any, Any, Any], client: Any
 ) -> tuple[Forest, float | None]:
-    """The forest and its out-of-bag score. `columns` are y, the weights and the groups."""
+    """Fit a forest, and find its out-of-bag score. `columns` are y, the weights and the groups."""
     from weald.cluster.partitioned.fitting import fit_partitioned
 
     if columns[0] is None:
@@ -49,9 +48,9 @@ def fit_collection(
         forest, out_of_bag = fit_partitioned(
             X,
             columns,
-            parameters.settings_of(vars(estimator), estimator._task, estimator.random_thresholds),
+            parameters.settings_of(estimator),
             categorical=estimator.categorical_features,
-            weigh_classes=partial(_weigh_classes, estimator),
+            weigh_classes=estimator._weigh_classes,
             client=cluster and cluster.client,
             threads=resolve_threads(estimator.n_jobs),
         )
@@ -60,24 +59,11 @@ def fit_collection(
     values, truth = out_of_bag
     if not len(values):
         raise WealdError("No row is out of any bag. Lower max_samples, or set bootstrap=True.")
-    truth = truth[:, 0] if forest.n_outputs == 1 else truth
-    if classes := forest.output_classes:
-        truth = labels_of(classes, truth.astype(np.intp))
     return forest, estimator._score_values(forest, values, truth)
 
 
-def _weigh_classes(estimator: Any, classes: tuple[np.ndarray, ...]) -> np.ndarray | None:
-    for kinds in classes:
-        estimator._checked_outputs(kinds)
-    if not classes or not isinstance(estimator.class_weight, dict | list):
-        return None
-    if len(classes) > 1:
-        raise WealdError("On a Dask table, weights by class need one output. Use sample_weight.")
-    return estimator._row_weights(classes[0], None, len(classes[0]))
-
-
 def _for_tasks(estimator: Any) -> Any:
-    """A copy that a later fit leaves alone, with one thread and nothing by training row."""
+    """A copy to send to workers, safe from later fits, with one thread and no data by row."""
     forest = estimator.forest_.without_training_data()
     light = copy.copy(estimator)
     light._adopt(forest, None)

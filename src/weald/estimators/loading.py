@@ -1,4 +1,4 @@
-"""The estimator that `saving` wrote to a model file."""
+"""Rebuild the estimator that `saving` wrote to a model file."""
 
 from typing import Any
 
@@ -6,15 +6,18 @@ from weald.estimators.classifiers import ExtraTreesClassifier, RandomForestClass
 from weald.estimators.regressors import ExtraTreesRegressor, RandomForestRegressor
 from weald.model.storage import StoredModel
 
+# By task: the random forest, and its Extra-Trees.
+_KINDS: dict[str, Any] = {
+    "classification": (RandomForestClassifier, ExtraTreesClassifier),
+    "regression": (RandomForestRegressor, ExtraTreesRegressor),
+}
+
 
 def load_estimator(stored: StoredModel) -> Any:
     forest = stored.forest
     parameters = {name: _from_json(value) for name, value in stored.metadata["parameters"].items()}
-    if forest.settings.random_thresholds and "random_thresholds" not in parameters:
-        kind: Any = ExtraTreesClassifier if forest.output_classes else ExtraTreesRegressor
-    else:
-        kind = RandomForestClassifier if forest.output_classes else RandomForestRegressor
-    estimator = kind(**parameters)
+    is_extra = forest.settings.random_thresholds and "random_thresholds" not in parameters
+    estimator = _KINDS[forest.task.name][is_extra](**parameters)
     estimator._validate_params()
     estimator._adopt(forest, _from_json(stored.metadata["oob_score"]))
     return estimator

@@ -31,11 +31,12 @@ _NOT_FROM_THE_TABLE = (
     "sample_percent",
     "class_weight",
 )
+_FORMER_CRITERIA = {"regression": [Hidden(StrOptions({"friedman_mse"}))]}
 _CALLER = 4  # The stack level of the line that called `fit`.
 
 
 def constraints(inherited: dict[str, Any], task: str) -> dict[str, Any]:
-    """scikit-learn's own, with those that follow from the table of options."""
+    """The values that each parameter takes: scikit-learn's rules, and the table of options'."""
     declared = {parameter: Settings.declared()[name] for parameter, name in _FIELDS.items()}
     from_table = {
         parameter: [each for kind in option.takes for each in _constraints_of(kind)]
@@ -43,14 +44,13 @@ def constraints(inherited: dict[str, Any], task: str) -> dict[str, Any]:
         for parameter, option in declared.items()
         if option.takes and parameter not in _NOT_FROM_THE_TABLE
     }
-    former = [Hidden(StrOptions({"friedman_mse"}))] if task == "regression" else []
-    criteria = [StrOptions(set(CRITERIA[task])), *former]
+    criteria = [StrOptions(set(CRITERIA[task])), *_FORMER_CRITERIA.get(task, ())]
     columns = [StrOptions({"from_dtype"}), "array-like", None]
     return inherited | from_table | {"criterion": criteria, "categorical_features": columns}
 
 
 def without_choice_of_thresholds(constraints: dict[str, Any]) -> dict[str, Any]:
-    """For Extra-Trees, whose thresholds are always random."""
+    """The constraints for Extra-Trees, whose thresholds are always random."""
     return {name: each for name, each in constraints.items() if name != "random_thresholds"}
 
 
@@ -61,9 +61,8 @@ def _constraints_of(kind: Any) -> list[Any]:
         number = RealNotInt if isinstance(kind, Share) else numbers.Real
         if kind.high < math.inf:
             return [Interval(number, kind.low, kind.high, closed=kind.closed)]
-        return [
-            Interval(number, kind.low, None, closed="left" if kind.closed == "both" else "neither")
-        ]
+        closed = "left" if kind.closed == "both" else "neither"
+        return [Interval(number, kind.low, None, closed=closed)]
     if kind is SWITCH:
         return ["boolean"]
     if isinstance(kind, Choice):
@@ -71,7 +70,8 @@ def _constraints_of(kind: Any) -> list[Any]:
     return [str, numbers.Integral]
 
 
-def settings_of(parameters: dict[str, Any], task: str, draws_thresholds: bool) -> Settings:
+def settings_of(estimator: Any) -> Settings:
+    parameters, task = vars(estimator), estimator._task
     options = {_FIELDS[name]: parameters[name] for name in _FIELDS.keys() & parameters.keys()}
     if options["criterion"] == "friedman_mse":
         options["criterion"] = "squared_error"
@@ -87,12 +87,12 @@ def settings_of(parameters: dict[str, Any], task: str, draws_thresholds: bool) -
     seed = parameters["random_state"]
     if not isinstance(seed, numbers.Integral):
         seed = check_random_state(seed).randint(2**31 - 1)
-    options["random_thresholds"] = bool(draws_thresholds)
+    options["random_thresholds"] = bool(estimator.random_thresholds)
     return Settings(task, out_of_bag=bool(parameters["oob_score"]), seed=int(seed), **options)
 
 
 def with_weighted_draws(settings: Settings, n_rows: int, weights: Any) -> Settings:
-    """As in scikit-learn, a share in `max_samples` is one of the total weight."""
+    """The settings with a share in `max_samples` taken of the total weight, as in scikit-learn."""
     share, weights = settings.max_samples, read_weights(weights, n_rows)
     if weights is None or share is None or isinstance(share, numbers.Integral):
         return settings
@@ -119,7 +119,7 @@ def continued(settings: Settings, earlier: Settings) -> Settings:
 
 
 def bag_recipe(settings: Settings, n_rows: int) -> tuple[Any, ...]:
-    """What decides a tree's bag, beside its number and the data."""
+    """The facts that decide a tree's bag, beside its number and the data."""
     share = settings.max_samples
     kind = isinstance(share, numbers.Integral)  # One row is not all rows, although 1 == 1.0.
     return settings.seed, settings.bootstrap, share, kind, settings.row_sampling, n_rows

@@ -17,7 +17,7 @@ from weald.options.table import Settings
 
 
 class _Regressor(AnalysedForest):
-    _task = "regression"
+    _task, _default_scoring, _default_metric = "regression", "r2", staticmethod(r2_score)
     _parameter_constraints: ClassVar[dict[str, Any]] = constraints(
         ensemble.RandomForestRegressor._parameter_constraints, _task
     )
@@ -27,22 +27,23 @@ class _Regressor(AnalysedForest):
         """The mean of the trees' predictions."""
         return self.forest_.predict(*self._to_predict(X))
 
+    @property
+    def expected_value_(self) -> Any:
+        """The baseline that a row's SHAP values are added to, to give its prediction."""
+        values = super().expected_value_
+        return values if len(values) > 1 else float(values[0])
+
     def _compute_partial_dependence_recursion(self, grid: Any, features: Any) -> np.ndarray:
-        """scikit-learn's `partial_dependence` calls this, and by default for a random forest."""
+        """The hook of scikit-learn's `partial_dependence`, and its default for a random forest."""
         forest = self.forest_
         if forest.needs_float64 or forest.schema.dates or not forest.schema.is_plain:
             return partial_dependence(forest, grid, features, resolve_threads(self.n_jobs))
         return super()._compute_partial_dependence_recursion(grid, features)  # type: ignore[misc]
 
-    def _score_values(self, forest: Forest, values: np.ndarray, outputs: np.ndarray) -> float:
-        score = self.oob_score if callable(self.oob_score) else r2_score
-        return score(outputs.astype(float), values.reshape(outputs.shape))
-
     def _describe(self, forest: Forest) -> dict[str, Any]:
         if forest.out_of_bag is None:
             return {}
-        values = forest.out_of_bag.values.copy()
-        return {"oob_prediction_": values[:, 0] if forest.n_outputs == 1 else values}
+        return {"oob_prediction_": forest.task.decide(forest.out_of_bag.values.copy()).predicted}
 
 
 class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):

@@ -9,7 +9,7 @@ from weald.model.storage import save_model
 
 
 def save_estimator(estimator: Any, path: str | os.PathLike[str]) -> None:
-    """A subclass is saved as the weald estimator that it extends."""
+    """Write a model file. A subclass is saved as the weald estimator that it extends."""
     forest = estimator.forest_
     estimator._validate_params()  # A file with invalid parameters could not be loaded.
     own: Any = next(cls for cls in type(estimator).__mro__ if cls.__module__.startswith("weald."))
@@ -25,7 +25,7 @@ def save_estimator(estimator: Any, path: str | os.PathLike[str]) -> None:
 
 
 def _to_json(value: Any) -> Any:
-    """JSON's keys are text, so a mapping such as `class_weight` is kept as pairs."""
+    """A parameter as JSON. Keys there are text, so a mapping such as `class_weight` is pairs."""
     if isinstance(value, dict):
         return {"pairs": list(value.items())}
     if isinstance(value, str) or not np.iterable(value):

@@ -1,7 +1,8 @@
-"""Permutation importance with scikit-learn's scorers, and with columns shuffled together."""
+"""scikit-learn's scorers, and permutation importance with those or with sets of columns."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.utils import _safe_indexing
 
 from weald.errors import WealdError
 from weald.estimators.base import ForestEstimator
-from weald.estimators.columns import ColumnFinder
+from weald.estimators.columns import EncodedTable
 from weald.forest.forest import Forest
 from weald.importance import permutation as importance
 from weald.importance import shuffling
@@ -20,27 +21,46 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class Scoring:
+    """A checked `scoring` argument, which scores models and explains why it cannot."""
+
+    def __init__(self, estimator: ForestEstimator, scoring: Any) -> None:
+        if not (callable(scoring) or scoring in get_scorer_names()):
+            raise WealdError(
+                f"scoring={scoring!r} is no scorer. Give a name from "
+                "sklearn.metrics.get_scorer_names(), or a function of (estimator, X, y)."
+            )
+        self._estimator, self._scoring = estimator, scoring
+        self.scorer = check_scoring(estimator, scoring)
+        # scikit-learn's scorers only hand X on, so they can have it encoded. Others may read it.
+        self.reads_table = not type(self.scorer).__module__.startswith("sklearn.")
+
+    def attempt(self, score: Callable[[], float], truth: Any, y: Any) -> float:
+        """The result of `score`, or NaN if that fails where `truth` lacks a class of `y`."""
+        try:
+            return score()
+        except (AttributeError, TypeError, ValueError) as error:
+            if self._estimator._lacks_a_class(truth, y):
+                return np.nan
+            name = type(self._estimator).__name__
+            message = f"scoring={self._scoring!r} cannot score this {name}: {error}"
+            raise WealdError(message) from error
+
+
 def scored_importance(
-    estimator: ForestEstimator,
-    X: Any,
-    y: Any,
-    kind: str,
-    n_repeats: int,
-    scoring: Any,
-    features: Any,
+    estimator: ForestEstimator, X: Any, y: Any, kind: str, repeats: int, scoring: Any, features: Any
 ) -> "pd.DataFrame | dict[str, pd.DataFrame]":
-    """A frame, or one by name for each of several scores."""
-    forest, matrix = estimator.forest_, estimator._encode(X)
-    finder = ColumnFinder(forest.schema, X)
-    sets = None if features is None else _variable_sets(finder, features)
-    default = "accuracy" if forest.output_classes else "r2"
+    """A frame of permutation importance, or one by name for each of several scores."""
+    forest, default = estimator.forest_, estimator._default_scoring
+    given = EncodedTable(forest.schema, X, estimator._encode(X))
+    sets = None if features is None else _variable_sets(given, features)
 
     def table_of(score: Any) -> "pd.DataFrame":
         # With several outputs, scikit-learn's names combine them in another way than the default.
         is_default = score is None or (score == default and forest.n_outputs == 1)
-        judge = None if is_default else _judge(estimator, score, finder, matrix, y, kind)
+        judge = None if is_default else _judge(estimator, Scoring(estimator, score), given, y, kind)
         return importance.permutation_importance(
-            forest, matrix, y, kind, n_repeats, estimator.n_jobs, sets, judge
+            forest, given.matrix, y, kind, repeats, estimator.n_jobs, sets, judge
         )
 
     if isinstance(scoring, Mapping):
@@ -50,37 +70,24 @@ def scored_importance(
     return table_of(scoring)
 
 
-def _variable_sets(finder: ColumnFinder, features: Any) -> dict[Any, np.ndarray]:
+def _variable_sets(given: EncodedTable, features: Any) -> dict[Any, np.ndarray]:
     if not (isinstance(features, Mapping) and features):
         raise WealdError("features must map each name to its columns, as in {'place': ['x', 'y']}.")
     sets = {}
     for name, columns in features.items():
         is_single = isinstance(columns, str) or not np.iterable(columns)
-        found = [
-            finder.variables(each, "features") for each in ([columns] if is_single else columns)
-        ]
+        found = [given.variables(one, "features") for one in ([columns] if is_single else columns)]
         if not found:
             raise WealdError(f"features gives no column for {name!r}. Give it some, or drop it.")
         sets[name] = np.unique(np.concatenate(found))
     return sets
 
 
-def checked_scorer(estimator: ForestEstimator, scoring: Any) -> Any:
-    if not (callable(scoring) or scoring in get_scorer_names()):
-        raise WealdError(
-            f"scoring={scoring!r} is no scorer. Give a name from "
-            "sklearn.metrics.get_scorer_names(), or a function of (estimator, X, y)."
-        )
-    return check_scoring(estimator, scoring)
-
-
 def _judge(
-    estimator: ForestEstimator, scoring: Any, finder: ColumnFinder, matrix: Any, y: Any, kind: str
+    estimator: ForestEstimator, scoring: Scoring, given: EncodedTable, y: Any, kind: str
 ) -> importance.Judge:
-    scorer = checked_scorer(estimator, scoring)
-    # scikit-learn's scorers only hand X on, so they can have it encoded. Others may read it.
-    reads_table = not type(scorer).__module__.startswith("sklearn.")
-    whole = finder.table if reads_table else matrix
+    whole = given.table if scoring.reads_table else given.matrix
+    shuffled = partial(_with_shuffled, given) if scoring.reads_table else shuffling.with_shuffled
     if not (tables.is_pandas(whole) or tables.is_sparse(whole) or isinstance(whole, np.ndarray)):
         whole = whole.to_pandas()
 
@@ -88,47 +95,34 @@ def _judge(
         model: Any = copy.copy(estimator)
         if forest is not estimator.forest_:
             model._adopt(forest, None)
-        if not reads_table:
+        if not scoring.reads_table:
             model._encode = lambda encoded, keeps_type=False: encoded
         table, truth = _safe_indexing(whole, rows), _safe_indexing(y, rows)
 
         def score(variables: np.ndarray, donors: np.ndarray) -> float:
-            if reads_table:
-                return scorer(
-                    model, _with_shuffled_columns(finder, table, variables, donors), truth
-                )
-            return scorer(model, shuffling.with_shuffled(table, variables, donors), truth)
+            return scoring.scorer(model, shuffled(table, variables, donors), truth)
 
-        try:
-            is_defined = np.isfinite(score(np.empty(0, int), np.arange(len(rows))))
-        except (AttributeError, TypeError, ValueError) as error:
-            if kind != "held_out" and _lacks_a_class(forest, truth, y):
-                return None
-            raise WealdError(
-                f"scoring={scoring!r} cannot score this {type(estimator).__name__}: {error}"
-            ) from error
+        unshuffled = partial(score, np.empty(0, int), np.arange(len(rows)))
+        all_classes = truth if kind == "held_out" else y  # Only a tree's rows may lack a class.
+        is_defined = scoring.attempt(lambda: np.isfinite(unshuffled()), truth, all_classes) == 1
         return score if is_defined else None
 
     return on_rows
 
 
-def _lacks_a_class(forest: Forest, some: Any, everyone: Any) -> bool:
-    return bool(forest.output_classes) and len(np.unique(some)) < len(np.unique(everyone))
-
-
-def _with_shuffled_columns(
-    finder: ColumnFinder, table: Any, variables: np.ndarray, donors: np.ndarray
+def _with_shuffled(
+    given: EncodedTable, table: Any, variables: np.ndarray, donors: np.ndarray
 ) -> Any:
     """A copy of the user's table, whose rows take these variables' columns from `donors`."""
     chosen, places = set(variables.tolist()), []
-    for name, span in finder.schema.columns.items():
+    for name, span in given.schema.columns.items():
         if own := chosen.intersection(range(span.start, span.stop)):
             if len(own) < span.stop - span.start:
                 raise WealdError(
                     f"A function as scoring cannot have single positions of {name!r} shuffled. "
                     "Name whole columns in features, or use make_scorer."
                 )
-            places.append(finder.place_in_table(name))
+            places.append(given.places[name])
     if isinstance(table, np.ndarray) or tables.is_sparse(table):
         return shuffling.with_shuffled(table, np.array(places, int), donors)
     shuffled = table.copy()

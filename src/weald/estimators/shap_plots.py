@@ -13,21 +13,21 @@ from weald.schema.encoding import Schema
 
 def explanation_of(forest: Forest, matrix: Any, threads: int | None) -> shap.Explanation:
     values, base = shap_values(forest, matrix, threads=threads), expected_value(forest)
-    data = np.array(matrix.toarray() if tables.is_sparse(matrix) else matrix, float)
+    data = np.array(tables.dense(matrix), float)
     has_labels = any(kinds is not None for kinds in forest.schema.categories)
-    classes = forest.output_classes
+    labels = forest.task.labels if forest.n_outputs == 1 else None
     return shap.Explanation(
         values,
         base_values=np.tile(base, (len(values), 1) if values.ndim == 3 else len(values)),
         data=data,
         display_data=_with_labels(forest.schema, data) if has_labels else None,
         feature_names=list(forest.schema.names),
-        output_names=list(map(str, classes[0])) if len(classes) == 1 else None,
+        output_names=None if labels is None else list(map(str, labels)),
     )
 
 
 def _with_labels(schema: Schema, data: np.ndarray) -> np.ndarray:
-    """What the plots print. They place and colour by `data`, where a category is its number."""
+    """The cells that the plots print. They place and colour by `data`, with categories numbered."""
     shown = data.astype(object)
     for variable, kinds in enumerate(schema.categories):
         if kinds is not None:

@@ -38,7 +38,7 @@ def partial_dependence(
 
 
 def _traverse(nodes: UnpackedTree, points: dict[int, np.ndarray]) -> np.ndarray:
-    """A point takes its own side at splits on its columns, and is shared by weight at others."""
+    """A tree's mean at each point, which splits on other columns share out by weight."""
     parents, n_points = np.flatnonzero(nodes.is_split), len(next(iter(points.values())))
     rights, weights = nodes.lefts[parents] + 1, nodes.weights
     to_right = np.repeat((weights[rights] / weights[parents])[:, None], n_points, axis=1)

@@ -25,7 +25,7 @@ _LINE_WIDTH = 36
 
 @dataclass(frozen=True)
 class _Subset:
-    """Stands for a threshold in scikit-learn's drawings: `soil <= {clay, sand}` goes left."""
+    """A subset in place of a threshold, for drawings: `soil <= {clay, sand}` goes left."""
 
     labels: tuple[str, ...]
     refusal: str
@@ -34,7 +34,7 @@ class _Subset:
         return f"{{{', '.join(self.labels)}}}"
 
     def __round__(self, _: int | None = None) -> str:
-        """The pictures round a threshold, and pass it on to Graphviz or Matplotlib unescaped."""
+        """The text for pictures, which round a threshold and hand it unescaped to a renderer."""
         text = re.sub(r'["\\<>&$]', lambda found: quote(found[0]), format(self))
         return textwrap.fill(text, _LINE_WIDTH, break_long_words=False, break_on_hyphens=False)
 
@@ -44,7 +44,7 @@ class _Subset:
 
 @dataclass(frozen=True)
 class _Thresholds:
-    """Drawings read these one by one. shap and Treelite copy the array, and would misread it."""
+    """Thresholds for drawings to read one by one. shap and Treelite would misread a copy."""
 
     numbers: np.ndarray
     subsets: dict[int, _Subset]
@@ -81,7 +81,7 @@ class _GuardedTree(_tree.Tree):
 
 
 class _OutlineTree(_GuardedTree):
-    """One whose subsets scikit-learn cannot hold, so that its code cannot route rows."""
+    """A tree whose subsets scikit-learn cannot hold, so that its code cannot route rows."""
 
     apply = predict = decision_path = compute_partial_dependence = _GuardedTree._refuse
 
@@ -94,7 +94,7 @@ def scikit_learn_tree(forest: Forest, numbers: np.ndarray) -> Any:
     is_held = HOLDS_SUBSETS and all(
         0 < schema.levels[ours.columns[split]] <= _MOST_LEVELS for split in lefts
     )
-    widths = np.array(forest.ensemble.class_counts or [1] * layout.width, np.intp)
+    widths = np.array([part.shape[1] for part in forest.task.by_output(ours.values)], np.intp)
     values = np.zeros((len(nodes), len(widths), widths.max()))
     values[numbers[:, None], *np.nonzero(np.arange(widths.max()) < widths[:, None])] = ours.values
     shape = [layout.n_columns, widths, len(widths)]
@@ -161,7 +161,7 @@ def _labels(schema: Schema, column: int, levels: np.ndarray) -> tuple[str, ...]:
 
 
 def _why_misread(forest: Forest, columns: np.ndarray, subsets: Collection[int]) -> str | None:
-    """What would mislead a tool that compares the user's rows, as float32, with the thresholds."""
+    """The refusal for tools that compare float32 rows with thresholds, if they would go wrong."""
     names, dates = forest.schema.names, forest.schema.dates or ()
     if subsets:
         cause = f"splits on categories, such as {names[columns[min(subsets)]]!r}"

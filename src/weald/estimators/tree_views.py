@@ -9,16 +9,15 @@ from sklearn import tree as sklearn_tree
 
 from weald.engine.prediction.ensemble import Ensemble
 from weald.errors import WealdError
-from weald.estimators.outputs import labels_of, probabilities_of
+from weald.estimators import structure
 from weald.estimators.parameters import bag_recipe
-from weald.estimators.structure import categorical_mask, depth_first_numbers, path_indicator
 from weald.estimators.traversal import partial_dependence
 from weald.estimators.tree_arrays import scikit_learn_tree
 from weald.forest.forest import Forest
 
 
 class TreeView:
-    """Predicts with weald's engine, so it also serves trees that scikit-learn cannot hold."""
+    """A tree that predicts with weald's engine, even if scikit-learn could not hold it."""
 
     forest: Forest  # It holds this one tree. As in scikit-learn, its classes are 0.0, 1.0, ...
     labels: tuple[np.ndarray, ...]  # The classes that those stand for.
@@ -27,7 +26,7 @@ class TreeView:
     @cached_property
     def node_numbers(self) -> np.ndarray:
         """The number in `tree_` of each of the engine's nodes."""
-        return depth_first_numbers(self.forest.grown.unpacked(0))
+        return structure.depth_first_numbers(self.forest.grown.unpacked(0))
 
     @cached_property
     def tree_(self) -> Any:
@@ -38,15 +37,14 @@ class TreeView:
         return self.forest.impurity_importance.copy()
 
     def predict(self, X: Any, check_input: bool = True) -> np.ndarray:
-        found = self.forest.predict(self.forest.schema.encode(X))
-        return labels_of(self.forest.output_classes, found) if self.labels else found
+        return np.asarray(self.forest.predict(self.forest.schema.encode(X)), float)
 
     def apply(self, X: Any, check_input: bool = True) -> np.ndarray:
         return self.node_numbers[self.forest.leaves(self.forest.schema.encode(X))[0]]
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         leaves = self.forest.leaves(self.forest.schema.encode(X))
-        return path_indicator(self.forest.grown, leaves, [self.node_numbers])[0]
+        return structure.path_indicator(self.forest.grown, leaves, [self.node_numbers])[0]
 
     def get_depth(self) -> int:
         return self.forest.grown.trees[0].depth
@@ -69,9 +67,17 @@ class TreeView:
 
 
 class _ClassifierView(TreeView):
+    @cached_property
+    def classes_(self) -> Any:
+        return structure.one_or_all(list(self.forest.output_classes))
+
+    @cached_property
+    def n_classes_(self) -> Any:
+        return np.array(list(map(len, self.labels))).squeeze()[()]
+
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         matrix = self.forest.schema.encode(X)
-        return probabilities_of(self.forest, self.forest.probabilities(matrix))
+        return structure.probabilities_of(self.forest, self.forest.probabilities(matrix))
 
 
 class DecisionTreeClassifier(_ClassifierView, sklearn_tree.DecisionTreeClassifier):
@@ -98,7 +104,7 @@ def tree_views(forest: Forest, template: Any) -> list[TreeView]:
     settings = vars(forest.settings)
     shared = {name: settings[name] for name in template.get_params().keys() & settings.keys()}
     shared.pop("class_weight", None)
-    is_categorical = categorical_mask(forest.schema)
+    is_categorical = structure.categorical_mask(forest.schema)
     if "categorical_features" in template.get_params():
         shared["categorical_features"] = is_categorical
     places = tuple(np.arange(len(kinds), dtype=float) for kinds in forest.output_classes)
@@ -108,16 +114,14 @@ def tree_views(forest: Forest, template: Any) -> list[TreeView]:
         "_preprocessor": None,  # As in a forest of scikit-learn's, the tree has no encoder.
         "n_outputs_": forest.n_outputs,
         "max_features_": forest.max_features,
+        "labels": forest.output_classes,
     }
-    if places:
-        attributes["classes_"] = list(places) if len(places) > 1 else places[0]
-        attributes["n_classes_"] = np.array([len(kinds) for kinds in places]).squeeze()[()]
     bare = Forest(forest.schema, forest.settings, places, forest.grown, forest.n_training_rows)
     kind: Any = next(view for view in _VIEWS if view.__name__ == type(template).__name__)
     views = []
     for tree in forest.grown.trees:
         view = kind(**shared, random_state=tree.number)
-        vars(view).update(attributes, labels=forest.output_classes)
+        vars(view).update(attributes)
         view.forest = replace(bare, grown=replace(forest.grown, trees=[tree]))
         views.append(view)
     return views

@@ -13,11 +13,11 @@ from weald.engine.threads import resolve_threads
 from weald.errors import WealdError
 from weald.estimators.base import ForestEstimator
 from weald.estimators.parameters import settings_of
-from weald.estimators.scoring import checked_scorer
+from weald.estimators.scoring import Scoring
 from weald.forest.dataset import Dataset
 from weald.schema.encoding import Schema
 from weald.sources import is_collection
-from weald.tasks import TASKS
+from weald.tasks import TASKS, Task
 from weald.validation.choosing.contest import Contest
 from weald.validation.choosing.losses import Scorer, sample_rows
 from weald.validation.choosing.tuning import TUNED, chosen, race
@@ -51,11 +51,8 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
         raise WealdError("weald.tune needs the rows in memory. Tune on a sample of them.")
     model = clone(estimator)
     model._validate_params()
-    settings = settings_of(vars(model), model._task, model.random_thresholds)
-    outputs, (schema, matrix) = (
-        model._checked_outputs(y),
-        Schema.learn(X, model.categorical_features),
-    )
+    settings, outputs = settings_of(model), model._checked_outputs(y)
+    schema, matrix = Schema.learn(X, model.categorical_features)
     weights = model._row_weights(outputs, None, matrix.shape[0])
     rows = Dataset.read(matrix, schema, outputs, TASKS[model._task], weights, groups)
     sample = sample_rows(rows, rows.counted, settings.seed)
@@ -63,11 +60,7 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
         settings = replace(settings, max_samples=_RACED_SHARE)
     elif not settings.bootstrap and isinstance(settings.max_samples, int):
         settings = replace(settings, max_samples=settings.max_samples / len(rows))
-    scorer = (
-        None
-        if scoring is None
-        else _scorer(model, scoring, X, outputs, rows, np.flatnonzero(sample))
-    )
+    scorer = None if scoring is None else _scorer(model, scoring, X, outputs, rows.task, sample)
     defaults = inspect.signature(type(model)).parameters
     free = [
         name
@@ -94,46 +87,36 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
     return model
 
 
-def _scorer(
-    model: Any, scoring: Any, X: Any, y: np.ndarray, rows: Dataset, sampled: np.ndarray
-) -> Scorer:
-    scorer, classes = checked_scorer(model, scoring), rows.task.classes
-    if len(classes) > 1:
+def _scorer(model: Any, given: Any, X: Any, y: Any, task: Task, sample: np.ndarray) -> Scorer:
+    scoring, sampled = Scoring(model, given), np.flatnonzero(sample)
+    if len(task.classes) > 1:
         raise WealdError("weald.tune cannot use scoring for several outputs of classes. Drop it.")
-    reads_table = not type(scorer).__module__.startswith("sklearn.")
 
     def loss(numbers: np.ndarray, values: np.ndarray) -> float:
+        def negated_score() -> float:
+            table = _safe_indexing(X, own) if scoring.reads_table else own
+            return -scoring.scorer(_Answers(model, task, values), table, y[own])
+
         own = sampled[numbers]
-        if not len(own):
-            return np.nan
-        answers = _Answers(model, classes[0] if classes else None, values)
-        try:
-            return -scorer(answers, _safe_indexing(X, own) if reads_table else own, y[own])
-        except (AttributeError, TypeError, ValueError) as error:
-            if classes and len(np.unique(y[own])) < len(classes[0]):
-                return np.nan
-            raise WealdError(
-                f"scoring={scoring!r} cannot score this {type(model).__name__}: {error}"
-            ) from error
+        return scoring.attempt(negated_score, y[own], y) if len(own) else np.nan
 
     return loss
 
 
 class _Answers(BaseEstimator):
-    """Stands in for a forest before a scorer, and gives the rows' out-of-bag predictions."""
+    """A stand-in for a forest before a scorer, which gives the rows' out-of-bag predictions."""
 
-    def __init__(self, model: Any, classes: np.ndarray | None, values: np.ndarray) -> None:
-        self._model, self.classes_, self._values = model, classes, values
+    def __init__(self, model: Any, task: Task, values: np.ndarray) -> None:
+        self._model, self._task, self.classes_ = model, task, task.labels
+        self._found = task.decide(values)
 
     def predict(self, X: Any) -> np.ndarray:
-        if self.classes_ is not None:
-            return self.classes_[self._values.argmax(axis=1)]
-        return self._values[:, 0] if self._values.shape[1] == 1 else self._values
+        return self._task.as_given(self._found.predicted)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        if self.classes_ is None:
+        if self._found.probabilities is None:
             raise AttributeError("a regressor has no probabilities")
-        return self._values
+        return self._found.probabilities
 
     def __sklearn_tags__(self) -> Any:
         return self._model.__sklearn_tags__()

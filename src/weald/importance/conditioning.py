@@ -7,6 +7,7 @@ import numpy as np
 from weald import limits
 from weald.engine.trees import UnpackedTree
 from weald.schema.encoding import Schema
+from weald.schema.tables import dense
 
 _LEAST_ASSOCIATION = 0.2
 _BINS = 8
@@ -28,7 +29,7 @@ def associated_columns(matrix: Any, schema: Schema) -> np.ndarray:
     limits.refuse_above(
         limits.MAX_CONDITIONED_COLUMNS, n_columns, "variables to condition on", remedy
     )
-    sample = _dense(matrix[:: -(-matrix.shape[0] // _SAMPLED_ROWS)])
+    sample = dense(matrix[:: -(-matrix.shape[0] // _SAMPLED_ROWS)])
     bins = list(map(_bin_numbers, sample.T, schema.levels))
     sizes = np.array([numbers.max() + 1 for numbers in bins])
     starts, n_rows = np.cumsum(sizes) - sizes, len(sample)
@@ -64,7 +65,7 @@ class TreeGrid:
     """The cells into which one tree's cuts on the associated variables part some rows."""
 
     def __init__(self, nodes: UnpackedTree, matrix: Any, associated: np.ndarray) -> None:
-        self._nodes, self._values, self._associated = nodes, _dense(matrix), associated
+        self._nodes, self._values, self._associated = nodes, dense(matrix), associated
         self._sides: dict[int, np.ndarray] = {}
 
     def donors(self, variables: np.ndarray, orders: np.ndarray) -> np.ndarray:
@@ -102,7 +103,3 @@ def _coarsened(cells: np.ndarray) -> np.ndarray:
         differences = differences >> int(np.sort(differences)[-most_borders - 1]).bit_length()
     merged = np.append(0, np.cumsum(differences > 0))
     return merged.astype(np.min_scalar_type(merged[-1]))[numbers]
-
-
-def _dense(matrix: Any) -> np.ndarray:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -1,4 +1,4 @@
-"""Whether a variable's splits stand clear of noise, judged on rows that the trees did not see.
+"""The test of whether a variable's splits beat noise, on rows that the trees did not see.
 
 A shuffle cannot tell. It sends rows to where no data lie, so correlated noise seems to matter.
 """
@@ -20,7 +20,7 @@ _MOST_PARTS = 32  # More classes or outputs than this are merged, as every node 
 
 
 class Evidence(NamedTuple):
-    """For each variable, the unseen gain of its splits as a share of the target's variance."""
+    """Each variable's gain on unseen rows, as a share of the target's variance; and its noise."""
 
     gain: np.ndarray
     variance: np.ndarray
@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
 
     @property
     def p_values(self) -> np.ndarray:
-        """One-sided, and on the safe side."""
+        """The one-sided p-values of the `scores`, which err on the safe side."""
         from scipy.special import stdtr
 
         return np.nan_to_num(stdtr(self.freedom, -self.scores), nan=1.0)
@@ -42,7 +42,7 @@ class Evidence(NamedTuple):
 def weigh_evidence(
     forest: Forest, rows: UnseenRows, threads: int, n_trees: int | None = None
 ) -> Evidence:
-    """From the first `n_trees` trees, or from all."""
+    """Measure the gains of the first `n_trees` trees, or of all, on the unseen rows."""
     gather = _gains_of_rounds if forest.settings.is_boosted else _gains_of_trees
     gains, sizes = gather(forest, rows, threads, n_trees)
     gains /= max(1, sizes.sum())
@@ -92,7 +92,7 @@ def _gains_of_trees(
 def _gains_of_rounds(
     forest: Forest, rows: UnseenRows, threads: int, n_trees: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A boosted tree fits what the earlier rounds left over, so that is what judges its splits."""
+    """The unseen gains of boosted trees, each judged by what the earlier rounds left over."""
     n_scores, sizes = forest.n_scores, np.bincount(rows.blocks)
     n_rounds = min(forest.n_rounds, max(1, (n_trees or forest.n_trees) // n_scores))
     ensemble = replace(forest.grown, trees=forest.grown.trees[: n_rounds * n_scores])

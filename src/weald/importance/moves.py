@@ -1,4 +1,4 @@
-"""What a tree predicts when one column of a row is taken from another row.
+"""The kernel that finds a row's new leaf when one of its columns is taken from another row.
 
 Only the columns on a row's path can matter, and only from the first node that reads them.
 """

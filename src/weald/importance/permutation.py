@@ -6,17 +6,17 @@ associated variables keep together (Strobl et al. 2008).
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from weald.engine.prediction.keys import keys_of
 from weald.engine.threads import parallel_map, resolve_threads
 from weald.errors import WealdError
 from weald.forest.forest import Forest
 from weald.importance import shuffling
 from weald.importance.conditioning import TreeGrid, associated_columns
-from weald.importance.moves import shuffle_columns
+from weald.importance.shuffling import Shuffler
 from weald.importance.tallies import loss_tally
 
 if TYPE_CHECKING:
@@ -25,9 +25,9 @@ if TYPE_CHECKING:
 KINDS = ("held_out", "oob", "conditional")
 
 Score = Callable[[np.ndarray, np.ndarray], float]
-"""`score(variables, donors)`, where the rows take those variables from these places among them."""
+"""A function `(variables, donors)` that scores rows which take those variables from those rows."""
 Judge = Callable[[Forest, np.ndarray], Score | None]
-"""How a forest, or one tree of it, is scored on some rows. None where they have no score."""
+"""A function that makes the `Score` of a forest or a tree on some rows, or None if undefined."""
 
 
 def permutation_importance(
@@ -52,129 +52,90 @@ def permutation_importance(
         raise WealdError(f"n_repeats must be a whole number from 1, not {n_repeats!r}.")
     forest.check_width(matrix)
     truth = shuffling.truth_of(forest, forest.task.read(y, matrix.shape[0])).values
-    shuffles = _Shuffles(forest, matrix, truth, kind, n_repeats)
+    unit = forest.task.error_unit(truth)
+    associated = associated_columns(matrix, forest.schema) if kind == "conditional" else None
+    shuffler = Shuffler(forest, matrix, np.ones(len(truth)), n_repeats, associated)
     threads, names = resolve_threads(threads), list(sets or forest.schema.names)
-    if sets is None and judge is None:
-        falls = shuffles.of_forest(threads) if kind == "held_out" else shuffles.of_trees(threads)
-    else:
+    if sets is not None or judge is not None:
         members = list(sets.values() if sets else np.arange(len(names))[:, None])
-        falls = shuffles.of_sets(members, judge or shuffles.judge(threads))
+        judge = judge or partial(_default_score, matrix, truth, unit, threads)
+        work = partial(_falls_of_sets, shuffler, members, judge)
+        if kind != "held_out":
+            falls = _mean_over_trees(shuffler, work, 1)  # A user's score may not bear threads.
+        elif (falls := work(None, np.arange(len(truth)))) is None:
+            raise WealdError("The score is undefined for these rows. Give rows of every class.")
+    elif kind == "held_out":
+        rises_in, batches = shuffler.of_forest(forest.task.errors, truth, stream=0)
+        sums = parallel_map(lambda batch: rises_in(batch).sum(axis=-1), batches, threads)
+        falls = np.sum(sums, axis=0) / len(truth) / unit
+    else:
+        falls = _mean_over_trees(shuffler, partial(_falls_of_tree, shuffler, truth, unit), threads)
     index = pd.Index(names, name="column", tupleize_cols=False)
     return pd.DataFrame({"mean": falls.mean(axis=1), "std": falls.std(axis=1)}, index=index)
 
 
-class _Shuffles:
-    """Each `of_` method gives the fall in the score, by variable or set and by repeat."""
+def _falls_of_tree(
+    shuffler: Shuffler, truth: np.ndarray, unit: float, tree: int, own: np.ndarray
+) -> np.ndarray:
+    """The fall in one tree's default score on its `own` rows, as `(variables, repeats)`."""
+    rises = np.zeros((shuffler.matrix.shape[1], shuffler.n_repeats))
+    shuffler.of_tree(tree, own, lambda rows: loss_tally(truth[rows], rises))
+    return rises / len(own) / unit
 
-    def __init__(
-        self, forest: Forest, matrix: Any, truth: np.ndarray, kind: str, n_repeats: int
-    ) -> None:
-        self.forest, self.matrix, self.truth = forest, matrix, truth
-        self.n_repeats, self.is_held_out = n_repeats, kind == "held_out"
-        self.unit = forest.task.error_unit(truth)
-        self.associated = None
-        if kind == "conditional":
-            self.associated = associated_columns(matrix, forest.schema)
 
-    def of_forest(self, threads: int) -> np.ndarray:
-        rows = np.arange(len(self.truth))
-        donors = self._permutations(len(rows), shuffling.random_stream(self.forest, 0))
+def _falls_of_sets(
+    shuffler: Shuffler, sets: list[np.ndarray], judge: Judge, tree: int | None, rows: np.ndarray
+) -> np.ndarray | None:
+    """The fall in any score of a tree, or of the forest if that is None, as `(sets, repeats)`.
 
-        def added_loss(batch: slice) -> np.ndarray:
-            values = shuffling.shuffled_values(
-                self.forest, self.matrix, rows[batch], donors[:, batch]
-            )
-            before, after = (self.forest.task.errors(each, self.truth[batch]) for each in values)
-            return (after - before).sum(axis=-1)
+    This is the long way, which predicts anew for every shuffle.
+    """
+    forest, matrix, grid = shuffler.forest, shuffler.matrix, None
+    if (score := judge(forest if tree is None else forest.only_tree(tree), rows)) is None:
+        return None
+    orders = shuffler.donors(rows, shuffling.random_stream(forest, 0 if tree is None else 1 + tree))
+    is_read = np.full(matrix.shape[1], tree is None)
+    if tree is not None:
+        nodes = forest.ensemble.unpacked(tree)
+        is_read[nodes.columns] = True
+        if shuffler.associated is not None:
+            grid = TreeGrid(nodes, matrix[rows], shuffler.associated)
+    before = score(np.empty(0, int), orders[0])
+    after = np.full((len(sets), shuffler.n_repeats), before)
+    for place, variables in enumerate(sets):
+        if is_read[variables].any():
+            donors = grid.donors(variables, orders) if grid else orders
+            after[place] = [score(variables, each) for each in donors]
+    return before - after
 
-        batches = shuffling.forest_batches(self.forest, len(rows), self.n_repeats)
-        return np.sum(parallel_map(added_loss, batches, threads), axis=0) / len(rows) / self.unit
 
-    def of_trees(self, threads: int) -> np.ndarray:
-        ensemble, n_variables = self.forest.ensemble, self.matrix.shape[1]
-        row_cells = n_variables * (1 if self.associated is None else self.n_repeats)
+def _default_score(
+    matrix: Any, truth: np.ndarray, unit: float, threads: int, forest: Forest, rows: np.ndarray
+) -> Score:
+    """Accuracy or R² on some rows, less a constant."""
+    matrix, truth = matrix[rows], truth[rows]
 
-        def added_loss(tree: int, own: np.ndarray, random: np.random.Generator) -> np.ndarray:
-            rises = np.zeros((n_variables, self.n_repeats))
-            for rows in shuffling.tree_batches(own, row_cells, random):
-                values, orders = self.matrix[rows], self._permutations(len(rows), random)
-                donors = orders[None]
-                if self.associated is not None:
-                    grid = TreeGrid(ensemble.unpacked(tree), values, self.associated)
-                    donors = grid.donors_by_variable(orders)
-                keys, tally = keys_of(ensemble, values), loss_tally(self.truth[rows], rises)
-                shuffle_columns(ensemble.packed, (tree, tree + 1), keys, donors, tally)
-            return rises / len(own) / self.unit
+    def score(variables: np.ndarray, donors: np.ndarray) -> float:
+        values = forest.probabilities(shuffling.with_shuffled(matrix, variables, donors), threads)
+        return -forest.task.errors(values, truth).mean() / unit
 
-        return self._mean_over_trees(added_loss, threads)
+    return score
 
-    def of_sets(self, sets: list[np.ndarray], judge: Judge) -> np.ndarray:
-        """The long way, which predicts anew for every shuffle and so serves any score."""
 
-        def falls(
-            tree: int | None, rows: np.ndarray, random: np.random.Generator
-        ) -> np.ndarray | None:
-            score = judge(self.forest if tree is None else self.forest.only_tree(tree), rows)
-            if score is None:
-                return None
-            orders, grid = self._permutations(len(rows), random), None
-            is_read = np.full(self.matrix.shape[1], tree is None)
-            if tree is not None:
-                nodes = self.forest.ensemble.unpacked(tree)
-                is_read[nodes.columns] = True
-                if self.associated is not None:
-                    grid = TreeGrid(nodes, self.matrix[rows], self.associated)
-            before = score(np.empty(0, int), orders[0])
-            after = np.full((len(sets), self.n_repeats), before)
-            for place, variables in enumerate(sets):
-                if is_read[variables].any():
-                    donors = grid.donors(variables, orders) if grid else orders
-                    after[place] = [score(variables, each) for each in donors]
-            return before - after
+def _mean_over_trees(shuffler: Shuffler, work: Callable[..., Any], threads: int) -> Any:
+    """The mean of `work(tree, its out-of-bag rows)`, over the trees for which that is not None."""
+    left_out = shuffling.rows_left_out(shuffler.forest, shuffler.matrix.shape[0])
+    trees = range(shuffler.forest.n_trees)
+    if not any(left_out(tree).any() for tree in trees):
+        raise WealdError("No tree left any row out of its bag. Use kind='held_out' on new rows.")
 
-        if not self.is_held_out:
-            return self._mean_over_trees(falls, threads=1)  # A user's score may not bear threads.
-        found = falls(None, np.arange(len(self.truth)), shuffling.random_stream(self.forest, 0))
-        if found is None:
-            raise WealdError("The score is undefined for these rows. Give rows of every class.")
-        return found
+    def of_tree(tree: int) -> np.ndarray | None:
+        return work(tree, rows) if len(rows := np.flatnonzero(left_out(tree))) else None
 
-    def judge(self, threads: int) -> Judge:
-        """Accuracy or R², less a constant."""
-
-        def on_rows(forest: Forest, rows: np.ndarray) -> Score:
-            matrix, truth = self.matrix[rows], self.truth[rows]
-
-            def score(variables: np.ndarray, donors: np.ndarray) -> float:
-                shuffled = shuffling.with_shuffled(matrix, variables, donors)
-                losses = self.forest.task.errors(forest.probabilities(shuffled, threads), truth)
-                return -losses.mean() / self.unit
-
-            return score
-
-        return on_rows
-
-    def _mean_over_trees(self, work: Callable[..., np.ndarray | None], threads: int) -> np.ndarray:
-        """Of `work(tree, its out-of-bag rows, its random stream)`, where that is not None."""
-        left_out = shuffling.rows_left_out(self.forest, len(self.truth))
-        trees = range(self.forest.n_trees)
-        if not any(left_out(tree).any() for tree in trees):
-            raise WealdError(
-                "No tree left any row out of its bag. Use kind='held_out' on new rows."
-            )
-
-        def of_tree(tree: int) -> np.ndarray | None:
-            rows = np.flatnonzero(left_out(tree))
-            random = shuffling.random_stream(self.forest, 1 + tree)
-            return work(tree, rows, random) if len(rows) else None
-
-        by_tree = [falls for falls in parallel_map(of_tree, trees, threads) if falls is not None]
-        if not by_tree:
-            raise WealdError(
-                "The score is undefined for every tree's out-of-bag rows. "
-                "Use another, or kind='held_out' on new rows."
-            )
-        return np.mean(by_tree, axis=0)
-
-    def _permutations(self, n_rows: int, random: np.random.Generator) -> np.ndarray:
-        return np.stack([random.permutation(n_rows) for _ in range(self.n_repeats)])
+    by_tree = [falls for falls in parallel_map(of_tree, trees, threads) if falls is not None]
+    if not by_tree:
+        raise WealdError(
+            "The score is undefined for every tree's out-of-bag rows. "
+            "Use another, or kind='held_out' on new rows."
+        )
+    return np.mean(by_tree, axis=0)

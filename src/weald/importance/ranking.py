@@ -19,7 +19,7 @@ _FALSE_DISCOVERIES = 0.025
 
 
 class Permutation(NamedTuple):
-    """By variable: the importance, its standard error, and whether it stands clear of noise."""
+    """Each variable's importance, its standard error, and whether it stands clear of noise."""
 
     mean: np.ndarray
     error: np.ndarray
@@ -29,7 +29,7 @@ class Permutation(NamedTuple):
 def measure_importance(
     forest: Forest, data: Dataset, out_of_bag: bool, threads: int
 ) -> Permutation | None:
-    """On the forest's own rows, out of bag, or else on held-out rows. None if none can serve."""
+    """Measure importance out of bag, or else on held-out rows. None if no row can serve."""
     with progress.step("Measuring importance"):
         most_rows = _MOST_ROWS
         if forest.settings.is_boosted:

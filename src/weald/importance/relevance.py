@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weald.engine.prediction.keys import keys_of
 from weald.forest.forest import Forest
-from weald.importance import shuffling
-from weald.importance.moves import shuffle_columns
+from weald.importance.moves import Moves
+from weald.importance.shuffling import Shuffler
 from weald.importance.tallies import square_tally
 from weald.importance.unseen_rows import UnseenRows, deviations
 
@@ -21,7 +20,7 @@ _ROLES_OF_A_ROW = 2
 
 
 class Relevance(NamedTuple):
-    """By variable. The error is NaN where all the rows are of one group."""
+    """Each variable's importance and standard error, which is NaN if the rows are of one group."""
 
     importance: np.ndarray
     error: np.ndarray
@@ -40,27 +39,26 @@ def measure_relevance(forest: Forest, rows: UnseenRows, threads: int) -> Relevan
     )
 
 
-def _of_trees(
-    forest: Forest, rows: UnseenRows, threads: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _of_trees(forest: Forest, rows: UnseenRows, threads: int) -> tuple[np.ndarray, ...]:
     """The rises in loss and the weights by block, and the error that the choice of trees adds."""
-    ensemble, n_variables, truths = forest.ensemble, rows.matrix.shape[1], rows.truths
     # Where a rare class's few rows carry much of the weight, each needs more shuffles.
     unevenness = len(rows) * (rows.weights**2).sum()
     wanted = round(_SHUFFLES_OVER_TREES * np.sqrt(unevenness) / forest.n_trees)
     n_repeats = min(max(1, wanted), _MOST_REPEATS)
-    by_tree, is_scored = np.zeros((forest.n_trees, n_variables)), np.zeros(forest.n_trees, bool)
+    shuffler = Shuffler(forest, rows.matrix, rows.stands_for, n_repeats)
+    by_tree = np.zeros((forest.n_trees, rows.matrix.shape[1]))
+    is_scored = np.zeros(forest.n_trees, bool)
 
     def add_tree(tree: int, rises: np.ndarray, sizes: np.ndarray) -> None:
-        own, random = rows.of_tree(tree), shuffling.random_stream(forest, 1 + tree)
+        own = rows.of_tree(tree)
         is_scored[tree], total = len(own) > 0, n_repeats * rows.weights[own].sum()
-        for batch in shuffling.tree_batches(own, n_variables, random):
+
+        def tally_of(batch: np.ndarray) -> Moves:
             weights, blocks = rows.weights[batch] / total, rows.blocks[batch]
-            donors = _donors(rows.stands_for[batch], n_repeats, random)
-            tally = square_tally(truths[batch], weights, blocks, rises, by_tree[tree])
-            keys = keys_of(ensemble, rows.matrix[batch])
-            shuffle_columns(ensemble.packed, (tree, tree + 1), keys, donors[None], tally)
-            sizes += n_repeats * np.bincount(blocks, weights, len(sizes))
+            sizes[:] += n_repeats * np.bincount(blocks, weights, len(sizes))
+            return square_tally(rows.truths[batch], weights, blocks, rises, by_tree[tree])
+
+        shuffler.of_tree(tree, own, tally_of)
 
     rises, sizes = rows.add_up(add_tree, range(forest.n_trees), threads)
     scored = by_tree[is_scored]
@@ -68,25 +66,13 @@ def _of_trees(
     return rises, sizes, np.hypot.reduce(steps, initial=0) / max(1, len(scored) - 1)
 
 
-def _of_forest(
-    forest: Forest, rows: UnseenRows, threads: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    everyone, truths = np.arange(len(rows)), rows.truths
-    donors = _donors(rows.stands_for, _MOST_REPEATS, shuffling.random_stream(forest, 1))
+def _of_forest(forest: Forest, rows: UnseenRows, threads: int) -> tuple[np.ndarray, ...]:
+    shuffler = Shuffler(forest, rows.matrix, rows.stands_for, _MOST_REPEATS)
+    rises_in, batches = shuffler.of_forest(forest.task.squares, rows.truths, stream=1)
 
     def add_rows(batch: slice, rises: np.ndarray, sizes: np.ndarray) -> None:
-        values = shuffling.shuffled_values(forest, rows.matrix, everyone[batch], donors[:, batch])
-        before, after = (((each - truths[batch]) ** 2).sum(axis=-1) for each in values)
         weights, blocks = rows.weights[batch], rows.blocks[batch]
-        np.add.at(rises.T, blocks, (weights * (after - before).mean(axis=1)).T)
+        np.add.at(rises.T, blocks, (weights * rises_in(batch).mean(axis=1)).T)
         sizes += np.bincount(blocks, weights, len(sizes))
 
-    batches = shuffling.forest_batches(forest, len(rows), _MOST_REPEATS)
     return *rows.add_up(add_rows, batches, threads), np.zeros(rows.matrix.shape[1])
-
-
-def _donors(stands_for: np.ndarray, n_repeats: int, random: np.random.Generator) -> np.ndarray:
-    """`(repeats, rows)`: shuffles in which each class gives values as often as in the table."""
-    ends, count = np.cumsum(stands_for), len(stands_for)
-    pool = np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
-    return np.stack([random.permutation(pool) for _ in range(n_repeats)])

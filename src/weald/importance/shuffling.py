@@ -1,6 +1,7 @@
-"""What the kinds of permutation importance share: their rows, and the forest under a shuffle."""
+"""The driver of all permutation importance: it shuffles variables for a tree or a forest."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,59 @@ from weald.engine.prediction.keys import keys_of
 from weald.engine.threads import slices
 from weald.errors import WealdError
 from weald.forest.forest import Forest
-from weald.importance.moves import shuffle_columns
+from weald.importance.conditioning import TreeGrid
+from weald.importance.moves import Moves, shuffle_columns
 from weald.importance.tallies import value_tally
 from weald.tasks import Target
 
 MOST_CELLS = 2**22  # In any block of keys or of changes.
 _MOST_ROWS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffler:
+    """Shuffles each variable of some rows in turn, in batches that fit in memory."""
+
+    forest: Forest
+    matrix: Any
+    stands_for: np.ndarray  # How many rows of the table each one represents.
+    n_repeats: int
+    associated: np.ndarray | None = None  # For conditional shuffles, the `associated_columns`.
+
+    def donors(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Shuffles as `(repeats, rows)`. Each class gives values as often as in the table."""
+        count = len(ends := np.cumsum(self.stands_for[rows]))
+        pool = np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
+        return np.stack([random.permutation(pool) for _ in range(self.n_repeats)])
+
+    def of_tree(self, tree: int, own: np.ndarray, tally_of: Callable[[np.ndarray], Moves]) -> None:
+        """Shuffle a tree's `own` rows within random batches, and tally each batch's moves."""
+        ensemble, random = self.forest.ensemble, random_stream(self.forest, 1 + tree)
+        row_cells = self.matrix.shape[1] * (1 if self.associated is None else self.n_repeats)
+        n_batches = -(-len(own) // max(256, 4 * MOST_CELLS // row_cells))
+        order = random.permutation(own) if n_batches > 1 else own
+        for rows in map(np.sort, np.array_split(order, n_batches)) if n_batches else ():
+            values, donors = self.matrix[rows], self.donors(rows, random)[None]
+            if self.associated is not None:
+                grid = TreeGrid(ensemble.unpacked(tree), values, self.associated)
+                donors = grid.donors_by_variable(donors[0])
+            keys = keys_of(ensemble, values)
+            shuffle_columns(ensemble.packed, (tree, tree + 1), keys, donors, tally_of(rows))
+
+    def of_forest(
+        self, loss: Callable[..., np.ndarray], truths: np.ndarray, stream: int
+    ) -> tuple[Callable[[slice], np.ndarray], list[slice]]:
+        """A function from a batch to its `(variables, repeats, rows)` rises; and the batches."""
+        forest, everyone = self.forest, np.arange(n_rows := len(truths))
+        donors = self.donors(everyone, random_stream(forest, stream))
+
+        def rises_in(batch: slice) -> np.ndarray:
+            before, after = _shuffled_values(forest, self.matrix, everyone[batch], donors[:, batch])
+            return loss(after, truths[batch]) - loss(before, truths[batch])
+
+        row_cells = self.matrix.shape[1] * (self.n_repeats + 1) * forest.width
+        height = min(max(1, MOST_CELLS // row_cells), _MOST_ROWS, n_rows // 8 + 1)
+        return rises_in, slices(n_rows, height)
 
 
 def truth_of(forest: Forest, target: Target) -> Target:
@@ -25,7 +73,7 @@ def truth_of(forest: Forest, target: Target) -> Target:
 
 
 def random_stream(forest: Forest, number: int) -> np.random.Generator:
-    """Stream 0 serves the whole forest, and those from 1 its trees."""
+    """A generator from the forest's seed. Stream 0 is for the forest, and the rest for trees."""
     return np.random.default_rng([forest.settings.stream_seed, number])
 
 
@@ -42,20 +90,6 @@ def rows_left_out(forest: Forest, n_rows: int) -> Callable[[int], np.ndarray]:
     return lambda tree: counts_of(tree) == 0
 
 
-def tree_batches(rows: np.ndarray, row_cells: int, random: np.random.Generator) -> list[np.ndarray]:
-    """A tree's rows in random batches that fit in memory. Each is shuffled within itself."""
-    height = max(256, 4 * MOST_CELLS // row_cells)
-    if len(rows) <= height:
-        return [rows] if len(rows) else []
-    return list(map(np.sort, np.array_split(random.permutation(rows), -(-len(rows) // height))))
-
-
-def forest_batches(forest: Forest, n_rows: int, n_repeats: int) -> list[slice]:
-    """Batches of rows whose `shuffled_values` fit in memory."""
-    row_cells = len(forest.schema.names) * (n_repeats + 1) * forest.width
-    return slices(n_rows, min(max(1, MOST_CELLS // row_cells), _MOST_ROWS, n_rows // 8 + 1))
-
-
 def with_shuffled(matrix: Any, variables: np.ndarray, donors: np.ndarray) -> Any:
     """A copy of a dense or sparse matrix, whose rows take these variables from `donors`."""
     given = matrix[:, variables][donors]
@@ -70,7 +104,7 @@ def with_shuffled(matrix: Any, variables: np.ndarray, donors: np.ndarray) -> Any
     return sparse.hstack([matrix, given], format="csr")[:, places]
 
 
-def shuffled_values(
+def _shuffled_values(
     forest: Forest, matrix: Any, rows: np.ndarray, donors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The forest's values for `rows`, and those with each variable in turn taken from `donors`.
@@ -78,7 +112,7 @@ def shuffled_values(
     `donors` is `(repeats, rows)`, and the second result `(variables, repeats, rows, values)`.
     """
     if forest.score_forests:
-        by_score = [shuffled_values(each, matrix, rows, donors) for each in forest.score_forests]
+        by_score = [_shuffled_values(each, matrix, rows, donors) for each in forest.score_forests]
         before, after = (np.concatenate(each, axis=-1) for each in zip(*by_score, strict=True))
         return forest.link.predictions(before), forest.link.predictions(after)
     ensemble = forest.ensemble

@@ -105,7 +105,7 @@ def _kinds(matrix: Any) -> np.ndarray:
 def _in_random_order(
     rows: np.ndarray, units: np.ndarray | None, random: np.random.Generator
 ) -> np.ndarray:
-    """Groups stay together, so that two such orders pair whole groups as far as sizes allow."""
+    """Shuffle rows, keeping groups together, so that two such orders mostly pair whole groups."""
     rows = random.permutation(rows)
     if units is None:
         return rows

@@ -20,7 +20,7 @@ _PIECES = 8  # Sums are taken over fixed pieces, so that threads change no bit.
 
 @dataclass(frozen=True, eq=False)
 class UnseenRows:
-    """The rows lie in blocks of whole groups. Sums over the blocks vary independently."""
+    """A weighted sample of rows, in blocks of whole groups whose sums vary independently."""
 
     matrix: Any
     target: Target
@@ -31,7 +31,7 @@ class UnseenRows:
 
     @classmethod
     def draw(cls, forest: Forest, data: Dataset, out_of_bag: bool, most_rows: int) -> Self:
-        """From the forest's training rows if `out_of_bag`, or else from rows that it never saw."""
+        """Sample the forest's training rows if `out_of_bag`, or else rows that it never saw."""
         matrix, target = data.matrix, shuffling.truth_of(forest, data.target)
         random = shuffling.random_stream(forest, 0)
         most_rows = min(most_rows, 4 * shuffling.MOST_CELLS // forest.width)
@@ -67,7 +67,7 @@ class UnseenRows:
     def add_up(
         self, add: Callable[..., None], items: Sequence[Any], threads: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """What `add(item, sums, sizes)` gathers, as `(variables, blocks)` and by block."""
+        """Call `add(item, sums, sizes)` for each item, to total `(variables, blocks)` and sizes."""
         shape = self.matrix.shape[1], self.blocks.max(initial=0) + 1
 
         def of_piece(first: int) -> tuple[np.ndarray, np.ndarray]:

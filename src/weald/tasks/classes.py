@@ -231,7 +231,7 @@ class Classes(Task):
         import pandas as pd
 
         winners, details, ends = {}, {}, output_endings(len(self.classes))
-        for end, labels, shares in zip(ends, self.classes, self._by_output(values), strict=True):
+        for end, labels, shares in zip(ends, self.classes, self.by_output(values), strict=True):
             if variances is not None:
                 won, is_blank = pd.Series(labels[shares.argmax(axis=1)]), np.isnan(shares[:, 0])
                 won = won.convert_dtypes().mask(is_blank) if is_blank.any() else won
@@ -364,11 +364,11 @@ class Classes(Task):
         """Where each output's classes start among a forest's values, and where the last end."""
         return np.cumsum([0, *map(len, self.classes)]).tolist()
 
-    def _by_output(self, values: np.ndarray) -> list[np.ndarray]:
+    def by_output(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, self._bounds[1:-1], axis=-1)
 
     def _winners(self, values: np.ndarray) -> np.ndarray:
-        return np.stack([shares.argmax(axis=-1) for shares in self._by_output(values)], axis=-1)
+        return np.stack([shares.argmax(axis=-1) for shares in self.by_output(values)], axis=-1)
 
     def _flags(self, values: np.ndarray) -> np.ndarray:
         """Whether each row is of each class of each output, as `(classes, rows)`."""

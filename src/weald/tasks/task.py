@@ -173,6 +173,10 @@ class Task(ABC):
         """The values of a forest whose task was `narrowed`, as if it had been this one."""
         return values
 
+    def by_output(self, values: np.ndarray) -> list[np.ndarray]:
+        """A forest's values, cut into the columns of each output."""
+        return np.split(values, values.shape[-1], axis=-1)
+
     def explained(self, predicted: np.ndarray) -> np.ndarray | None:
         """For each row, which of a leaf's values to explain. None where there is only one."""
         return None
@@ -228,9 +232,13 @@ class Task(ABC):
         """What a perfect forest would give for a target's values."""
         return values
 
+    def squares(self, values: np.ndarray, truths: np.ndarray) -> np.ndarray:
+        """Each row's sum of squared errors, as the kernel of the report's importance counts it."""
+        return ((values - truths) ** 2).sum(axis=-1)
+
     def loss(self, values: np.ndarray, truths: np.ndarray) -> np.ndarray:
         """Each row's loss, which importance and every choice go by."""
-        return ((values - truths) ** 2).sum(axis=-1)
+        return self.squares(values, truths)
 
     @abstractmethod
     def errors(self, values: np.ndarray, target: np.ndarray) -> np.ndarray:

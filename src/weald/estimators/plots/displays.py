@@ -6,11 +6,12 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
-from sklearn.base import is_classifier
 
 from weald.errors import WealdError
 from weald.estimators.plots.outline import plain
 
+_ERROR_NAMES = {"classification": "error rate", "regression": "mean squared error"}
+_SCORE_NAMES = {"classification": "accuracy", "regression": "R²"}
 _IMPORTANCE_LABELS = {
     "impurity": "Share of the fall in impurity",
     "held_out": "Fall in {} when shuffled, on held-out rows",
@@ -45,7 +46,7 @@ class OutOfBagCurveDisplay:
     @classmethod
     def from_estimator(cls, estimator: Any, *, name: str | None = None, **options: Any) -> Self:
         """Draw the curve of a forest fitted with `oob_score=True`. The options are `plot`'s."""
-        error = "error rate" if is_classifier(estimator) else "mean squared error"
+        error = _ERROR_NAMES[estimator._task]
         display = cls(estimator.oob_curve(), name=name, error_name=f"Out-of-bag {error}")
         return display.plot(**options)
 
@@ -117,7 +118,7 @@ class ImportanceDisplay:
             raise WealdError(f"Importance of the kind {kind!r} needs both X and y.")
         else:
             table = estimator.permutation_importance(X, y, kind=kind, n_repeats=n_repeats)
-        label = _IMPORTANCE_LABELS[kind].format("accuracy" if is_classifier(estimator) else "R²")
+        label = _IMPORTANCE_LABELS[kind].format(_SCORE_NAMES[estimator._task])
         return cls(table, importance_name=label).plot(**options)
 
     def plot(self, ax: Any = None, *, max_variables: int | None = 20, **style: Any) -> Self:

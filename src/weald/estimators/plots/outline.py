@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_rgb
 
 from weald.errors import WealdError
 from weald.estimators.tree_views import TreeView
 
 _MOST_LISTED = 6
+Names = Sequence[str] | None
 
 
 @dataclass
@@ -21,44 +24,39 @@ class Branch:
 
 
 class Outline:
-    """`branches` holds the nodes down to `max_depth`, depth first."""
+    """A tree of numbers in words. `branches` holds the nodes down to `max_depth`, depth first."""
 
     def __init__(
-        self,
-        view: Any,
-        feature_names: Sequence[str] | None,
-        class_names: Sequence[str] | None,
-        max_depth: int | None,
-        decimals: int,
+        self, view: TreeView, features: Names, classes: Names, max_depth: int | None, decimals: int
     ) -> None:
-        if not isinstance(view, TreeView):
-            raise WealdError("Pass one tree of a fitted weald forest, such as estimators_[0].")
-        forest, self._decimals = view.forest, decimals
+        forest, self.numbers, self._decimals = view.forest, view.node_numbers, decimals
         self.nodes, self._categories = forest.ensemble.unpacked(0), forest.schema.categories
-        self._names = _named(feature_names, forest.schema.names, "feature_names")
-        self._classes: list[Any] = list(view.labels)
-        if class_names is not None and len(self._classes) == 1:
-            self._classes = [_named(class_names, self._classes[0], "class_names")]
-        self._bounds, self.numbers = forest.ensemble.class_bounds, view.node_numbers
-        self.is_classifier = bool(self._classes)
+        self._names = _named(features, forest.schema.names, "feature_names")
+        self._task, self._classes = forest.task, list[Any](view.labels)
+        if len(self._classes) == 1:
+            self._classes = [_named(classes, self._classes[0], "class_names")]
         # Gain ratio only ranks the columns: what falls at a split is entropy.
         self.criterion = str(forest.settings.criterion).replace("gain_ratio", "entropy")
         self.branches = self._walk(self.nodes.tree.depth if max_depth is None else max_depth)
 
-    def prediction(self, node: int) -> str:
-        """The leading class of each output, or the values."""
-        values = self.nodes.values[node]
-        if not self.is_classifier:
-            return self.listed(values)
-        outputs = zip(self._classes, np.split(values, self._bounds[1:-1]), strict=True)
-        return ", ".join(str(labels[shares.argmax()]) for labels, shares in outputs)
+    def leaf_text(self, node: int, show_weights: bool) -> str:
+        return f"value: {self.listed(self.nodes.values[node])}"
+
+    def box_lines(self, node: int) -> list[str]:
+        return [f"value = {self.listed(self.nodes.values[node])}"]
+
+    def shades(self) -> tuple[np.ndarray, np.ndarray]:
+        """The nodes' colour, and how strong it is in each: stronger with the value."""
+        values = self.nodes.values[:, 0]
+        shown = values[[branch.node for branch in self.branches]]
+        return np.array(to_rgb("tab:orange")), (values - shown.min()) / (np.ptp(shown) or 1)
 
     def listed(self, values: np.ndarray) -> str:
         text = ", ".join(map(self.number, values))
         return text if len(values) == 1 else f"[{text}]"
 
     def number(self, value: float) -> str:
-        """Rounded, but a small number keeps as many digits as others keep decimals."""
+        """A number as rounded text. A small one keeps as many digits as others keep decimals."""
         if 0 < abs(value) < 0.1:
             return f"{value:.{self._decimals}g}"
         return np.format_float_positional(value, self._decimals, trim="-")
@@ -80,7 +78,7 @@ class Outline:
     def _sides(
         self, split: int, possible: dict[int, np.ndarray]
     ) -> list[tuple[str, dict[int, np.ndarray]]]:
-        """For each child, its condition and the categories that can still reach it."""
+        """Each child's condition, and the categories that can still reach it."""
         column, test = int(self.nodes.columns[split]), self.nodes.tests[split]
         name, kinds = self._names[column], self._categories[column]
         if kinds is None:
@@ -88,10 +86,7 @@ class Outline:
             is_empty, narrowed = [test == -np.inf, test == np.inf], [possible, possible]
         else:
             levels = possible.get(column, np.arange(len(kinds)))
-            is_subset = self.nodes.is_subset[split]
-            goes_right = (
-                np.isin(levels, self.nodes.levels_right(split)) if is_subset else levels > test
-            )
+            goes_right = self.nodes.goes_right(np.array([split]), levels.astype(float))[0]
             left, right = levels[~goes_right], levels[goes_right]
             conditions = [_among(name, kinds, left, right), _among(name, kinds, right, left)]
             is_empty = [len(left) == 0, len(right) == 0]
@@ -102,6 +97,35 @@ class Outline:
         else:
             conditions[side] += " or missing"
         return list(zip(conditions, narrowed, strict=True))
+
+
+class _ClassOutline(Outline):
+    def leaf_text(self, node: int, show_weights: bool) -> str:
+        weights = f"weights: {self.listed(self.nodes.values[node])} " if show_weights else ""
+        return f"{weights}class: {self._leaders(node)}"
+
+    def box_lines(self, node: int) -> list[str]:
+        shares, leaders = self.nodes.values[node], f"class = {self._leaders(node)}"
+        if len(shares) > _MOST_LISTED:
+            return [leaders, f"share = {self.number(shares.max())}"]
+        return [leaders, *super().box_lines(node)]
+
+    def shades(self) -> tuple[np.ndarray, np.ndarray]:
+        """The colour of each node's leading class, and its lead."""
+        values, palette = self.nodes.values, colormaps["tab10"](np.arange(10))[:, :3]
+        ranked = np.sort(np.pad(values, [(0, 0), (1, 0)]), axis=1)
+        return palette[values.argmax(axis=1) % 10], ranked[:, -1] - ranked[:, -2]
+
+    def _leaders(self, node: int) -> str:
+        outputs = zip(self._classes, self._task.by_output(self.nodes.values[node]), strict=True)
+        return ", ".join(str(labels[shares.argmax()]) for labels, shares in outputs)
+
+
+def outline_of(view: Any, *options: Any) -> Outline:
+    if not isinstance(view, TreeView):
+        raise WealdError("Pass one tree of a fitted weald forest, such as estimators_[0].")
+    kinds = {"classification": _ClassOutline, "regression": Outline}
+    return kinds[view.forest.task.name](view, *options)
 
 
 def plain(text: str) -> str:
@@ -118,7 +142,7 @@ def _among(name: str, kinds: tuple[str, ...], levels: np.ndarray, others: np.nda
     return f"{name} {verb} {{{', '.join(labels)}}}"
 
 
-def _named(given: Sequence[str] | None, own: Any, option: str) -> Sequence[Any]:
+def _named(given: Names, own: Any, option: str) -> Sequence[Any]:
     if given is not None and len(given) != len(own):
         raise WealdError(f"{option} must have {len(own)} names, not {len(given)}.")
     return own if given is None else list(given)

@@ -6,11 +6,9 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgb
 
-from weald.estimators.plots.outline import Branch, Outline, plain
+from weald.estimators.plots.outline import Branch, Outline, outline_of, plain
 
 _LINE_LENGTH = 25
 _FONT_SIZE = 10
@@ -31,7 +29,7 @@ def export_text(
 
     The names default to the forest's own. `show_weights` adds each leaf's class shares.
     """
-    outline = Outline(decision_tree, feature_names, class_names, max_depth, decimals)
+    outline = outline_of(decision_tree, feature_names, class_names, max_depth, decimals)
     lines = []
 
     def write(depth: int, text: str) -> None:
@@ -43,9 +41,7 @@ def export_text(
             write(branch.depth - 1, branch.condition)
         if branch.children:
             continue
-        text = f"{'class' if outline.is_classifier else 'value'}: {outline.prediction(node)}"
-        if show_weights and outline.is_classifier:
-            text = f"weights: {outline.listed(outline.nodes.values[node])} {text}"
+        text = outline.leaf_text(node, show_weights)
         write(branch.depth, f"{text} (splits further)" if outline.nodes.is_split[node] else text)
     return "".join(lines)
 
@@ -69,7 +65,7 @@ def plot_tree(
     A row goes left where a node's condition holds. Dashed nodes split further than `max_depth`.
     The names default to the forest's own, and the font shrinks until the nodes fit.
     """
-    outline = Outline(decision_tree, feature_names, class_names, max_depth, precision)
+    outline = outline_of(decision_tree, feature_names, class_names, max_depth, precision)
     places, n_slots = _arrange(outline.branches)
     n_levels = 1 + max(branch.depth for branch in outline.branches)
     size = np.clip([n_slots * _LEAF_INCHES, n_levels * _LEVEL_INCHES], 3, _MOST_INCHES)
@@ -77,7 +73,8 @@ def plot_tree(
     ax.set(xlim=(-0.5, n_slots - 0.5), ylim=(n_levels - 0.5, -0.5))
     ax.set_axis_off()
     _draw_edges(ax, outline.branches, places)
-    colours = _colours(outline) if filled else np.ones((len(outline.nodes.values), 3))
+    hues, strengths = outline.shades()
+    colours = 1 - (0.6 if filled else 0) * strengths.clip(0, 1)[:, None] * (1 - hues)
     boxes = []
     for branch in outline.branches:
         is_cut = outline.nodes.is_split[branch.node] and not branch.children
@@ -96,7 +93,7 @@ def plot_tree(
 
 
 def _arrange(branches: list[Branch]) -> tuple[dict[int, tuple[float, int]], int]:
-    """Each end of the drawing gets a slot, and each other node stands midway above its children."""
+    """Place the nodes, each end in a slot and each other above its children; and count slots."""
     ends = [branch for branch in branches if not branch.children]
     places = {branch.node: (float(slot), branch.depth) for slot, branch in enumerate(ends)}
     for branch in reversed(branches):
@@ -124,27 +121,8 @@ def _node_text(outline: Outline, branch: Branch, impurity: bool, node_ids: bool)
     if impurity:
         lines.append(f"{outline.criterion} = {outline.number(outline.nodes.impurities[node])}")
     lines.append(f"samples = {outline.nodes.sizes[node]}")
-    if outline.is_classifier:
-        lines.append(f"class = {outline.prediction(node)}")
-    if outline.is_classifier and len(outline.nodes.values[node]) > 6:
-        lines.append(f"share = {outline.number(outline.nodes.values[node].max())}")
-    else:
-        lines.append(f"value = {outline.listed(outline.nodes.values[node])}")
+    lines += outline.box_lines(node)
     return "\n".join(textwrap.fill(line, _LINE_LENGTH, break_long_words=False) for line in lines)
-
-
-def _colours(outline: Outline) -> np.ndarray:
-    """The leading class's colour, stronger with its lead; for numbers, stronger with the value."""
-    values = outline.nodes.values
-    if outline.is_classifier:
-        palette = colormaps["tab10"](np.arange(10))[:, :3]
-        ranked = np.sort(np.pad(values, [(0, 0), (1, 0)]), axis=1)
-        hues, strengths = palette[values.argmax(axis=1) % 10], ranked[:, -1] - ranked[:, -2]
-    else:
-        shown = values[[branch.node for branch in outline.branches], 0]
-        hues = np.array(to_rgb("tab:orange"))
-        strengths = (values[:, 0] - shown.min()) / (np.ptp(shown) or 1)
-    return 1 - 0.6 * strengths.clip(0, 1)[:, None] * (1 - hues)
 
 
 def _shrink_to_fit(ax: Any, boxes: list[Any], n_slots: int, n_levels: int) -> None:
