@@ -17,6 +17,7 @@ from weald.cluster.connection import connected
 from weald.cluster.growing import growing_on
 from weald.errors import WealdError, WealdWarning, listed
 from weald.estimators import parameters
+from weald.estimators.constructors import ForestParameters
 from weald.estimators.dask_tables import fit_collection
 from weald.estimators.structure import categorical_mask, path_indicator
 from weald.estimators.tree_views import TreeView, forest_of_views, tree_views
@@ -40,35 +41,22 @@ _OCCASIONAL = (
 )
 
 
-class ForestEstimator:
+class ForestEstimator(ForestParameters):
     """A mixin that comes before a scikit-learn forest among the bases, and replaces its work."""
 
     _task: ClassVar[str]
     _default_scoring: ClassVar[str]  # scikit-learn's name for the figure that `score` gives,
     _default_metric: ClassVar[Any]  # and its function of the truth and the predictions.
-    random_thresholds: bool = False  # A parameter of the random forests, and fixed in Extra-Trees.
     # Groups routed to a splitter do not reach the forest unless `set_fit_request` asks for them.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
-    # Declared for the type checker: scikit-learn and `_set_parameters` provide them.
-    n_jobs: int | None
-    device: str
-    verbose: int
-    warm_start: bool
-    oob_score: Any
-    categorical_features: Any
+    # Declared for the type checker: scikit-learn provides them.
     estimator: Any
     _validate_params: Any
 
     _forest: Forest
     _views: list[TreeView] | None  # The list `estimators_`, once someone has asked for it.
     _unchanged_views: list[TreeView]  # That list, as `_forest` reflects it.
-
-    def _set_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store the parameters. scikit-learn describes its trees, and warns of an old criterion."""
-        super().__init__(criterion=arguments["criterion"])  # type: ignore[call-arg]
-        others = [name for name in arguments if name not in ("self", "criterion")]
-        vars(self).update({name: arguments[name] for name in others})
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, client: Any = None

@@ -1,8 +1,7 @@
 """Forests that predict classes."""
 
 import warnings
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn import ensemble
@@ -10,20 +9,16 @@ from sklearn.utils import compute_sample_weight
 
 from weald.errors import WealdError
 from weald.estimators.analyses import AnalysedForest
+from weald.estimators.constructors import with_parameters
 from weald.estimators.dask_tables import lazy_on_collections
-from weald.estimators.parameters import constraints, without_choice_of_thresholds
 from weald.estimators.structure import one_or_all, probabilities_of
 from weald.forest.forest import Forest
-from weald.options.table import Settings
 from weald.schema.row_checks import read_weights
 from weald.tasks import TASKS
 
 
 class _Classifier(AnalysedForest):
     _task, _default_scoring = "classification", "accuracy"
-    _parameter_constraints: ClassVar[dict[str, Any]] = constraints(
-        ensemble.RandomForestClassifier._parameter_constraints, _task
-    )
     classes_: Any
     n_outputs_: int
     class_weight: Any
@@ -102,6 +97,7 @@ class _Classifier(AnalysedForest):
         return attributes
 
 
+@with_parameters
 class RandomForestClassifier(_Classifier, ensemble.RandomForestClassifier):
     """A random forest of classification trees, with all the parameters of scikit-learn's.
 
@@ -127,74 +123,18 @@ class RandomForestClassifier(_Classifier, ensemble.RandomForestClassifier):
         Average the trees' probabilities, or give each tree one vote.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = Settings.n_trees,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        oob_score: bool | Callable[..., float] = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        class_weight: Any = None,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        row_sampling: str = Settings.row_sampling,
-        feature_sampling: str = Settings.feature_sampling,
-        root_feature: str | int | None = None,
-        voting: str = Settings.voting,
-        quantiles: bool = False,
-        random_thresholds: bool = False,
-        device: str = Settings.device,
-    ) -> None:
-        self._set_parameters(locals())
+    criterion: str = "gini"
+    max_features: str | float | None = "sqrt"
+    class_weight: Any = None
+    random_thresholds: bool = False
 
 
+@with_parameters
 class ExtraTreesClassifier(_Classifier, ensemble.ExtraTreesClassifier):
     """`RandomForestClassifier` with random thresholds, and by default all rows in each tree."""
 
     random_thresholds = True
-    _parameter_constraints = without_choice_of_thresholds(_Classifier._parameter_constraints)
-
-    def __init__(
-        self,
-        n_estimators: int = Settings.n_trees,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = False,
-        oob_score: bool | Callable[..., float] = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        class_weight: Any = None,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        row_sampling: str = Settings.row_sampling,
-        feature_sampling: str = Settings.feature_sampling,
-        root_feature: str | int | None = None,
-        voting: str = Settings.voting,
-        quantiles: bool = False,
-        device: str = Settings.device,
-    ) -> None:
-        self._set_parameters(locals())
+    criterion: str = "gini"
+    max_features: str | float | None = "sqrt"
+    class_weight: Any = None
+    bootstrap: bool = False

@@ -3,6 +3,7 @@
 import math
 import numbers
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -17,41 +18,23 @@ from weald.schema.row_checks import read_weights
 
 # The field of `Settings` behind each parameter that has one.
 _FIELDS = {option.parameter or name: name for name, option in Settings.declared().items()}
-# An estimator has no such parameters, or takes them in more forms than the commands do.
-_NOT_FROM_THE_TABLE = (
-    "task",
-    "model",
-    "learning_rate",
-    "min_category_share",
-    "transform",
-    "monotone",
-    "monotone_class",
-    "seed",
-    "out_of_bag",
-    "sample_percent",
-    "class_weight",
-)
 _FORMER_CRITERIA = {"regression": [Hidden(StrOptions({"friedman_mse"}))]}
 _CALLER = 4  # The stack level of the line that called `fit`.
 
 
-def constraints(inherited: dict[str, Any], task: str) -> dict[str, Any]:
+def constraints(inherited: dict[str, Any], task: str, names: Collection[str]) -> dict[str, Any]:
     """The values that each parameter takes: scikit-learn's rules, and the table of options'."""
     declared = {parameter: Settings.declared()[name] for parameter, name in _FIELDS.items()}
     from_table = {
         parameter: [each for kind in option.takes for each in _constraints_of(kind)]
         + [None] * (option.default is None)
         for parameter, option in declared.items()
-        if option.takes and parameter not in _NOT_FROM_THE_TABLE
+        # An estimator takes class weights in more forms than the commands do.
+        if option.takes and parameter in names and parameter != "class_weight"
     }
     criteria = [StrOptions(set(CRITERIA[task])), *_FORMER_CRITERIA.get(task, ())]
     columns = [StrOptions({"from_dtype"}), "array-like", None]
     return inherited | from_table | {"criterion": criteria, "categorical_features": columns}
-
-
-def without_choice_of_thresholds(constraints: dict[str, Any]) -> dict[str, Any]:
-    """The constraints for Extra-Trees, whose thresholds are always random."""
-    return {name: each for name, each in constraints.items() if name != "random_thresholds"}
 
 
 def _constraints_of(kind: Any) -> list[Any]:

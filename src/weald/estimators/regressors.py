@@ -1,7 +1,6 @@
 """Forests that predict numbers."""
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn import ensemble
@@ -9,18 +8,14 @@ from sklearn.metrics import r2_score
 
 from weald.engine.threads import resolve_threads
 from weald.estimators.analyses import AnalysedForest
+from weald.estimators.constructors import with_parameters
 from weald.estimators.dask_tables import lazy_on_collections
-from weald.estimators.parameters import constraints, without_choice_of_thresholds
 from weald.estimators.traversal import partial_dependence
 from weald.forest.forest import Forest
-from weald.options.table import Settings
 
 
 class _Regressor(AnalysedForest):
     _task, _default_scoring, _default_metric = "regression", "r2", staticmethod(r2_score)
-    _parameter_constraints: ClassVar[dict[str, Any]] = constraints(
-        ensemble.RandomForestRegressor._parameter_constraints, _task
-    )
 
     @lazy_on_collections
     def predict(self, X: Any) -> np.ndarray:
@@ -46,6 +41,7 @@ class _Regressor(AnalysedForest):
         return {"oob_prediction_": forest.task.decide(forest.out_of_bag.values.copy()).predicted}
 
 
+@with_parameters
 class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):
     """A random forest of regression trees, with all the parameters of scikit-learn's.
 
@@ -68,72 +64,12 @@ class RandomForestRegressor(_Regressor, ensemble.RandomForestRegressor):
         Keep the training responses, for `predict_quantiles` and `predict_interval`.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = Settings.n_trees,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        oob_score: bool | Callable[..., float] = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        row_sampling: str = Settings.row_sampling,
-        feature_sampling: str = Settings.feature_sampling,
-        root_feature: str | int | None = None,
-        voting: str = Settings.voting,
-        quantiles: bool = False,
-        random_thresholds: bool = False,
-        device: str = Settings.device,
-    ) -> None:
-        self._set_parameters(locals())
+    random_thresholds: bool = False
 
 
+@with_parameters
 class ExtraTreesRegressor(_Regressor, ensemble.ExtraTreesRegressor):
     """`RandomForestRegressor` with random thresholds, and by default all rows in each tree."""
 
     random_thresholds = True
-    _parameter_constraints = without_choice_of_thresholds(_Regressor._parameter_constraints)
-
-    def __init__(
-        self,
-        n_estimators: int = Settings.n_trees,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: str | float | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = False,
-        oob_score: bool | Callable[..., float] = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-        warm_start: bool = False,
-        ccp_alpha: float = 0.0,
-        max_samples: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        row_sampling: str = Settings.row_sampling,
-        feature_sampling: str = Settings.feature_sampling,
-        root_feature: str | int | None = None,
-        voting: str = Settings.voting,
-        quantiles: bool = False,
-        device: str = Settings.device,
-    ) -> None:
-        self._set_parameters(locals())
+    bootstrap: bool = False
