@@ -35,13 +35,13 @@ class Scoring:
         # scikit-learn's scorers only hand X on, so they can have it encoded. Others may read it.
         self.reads_table = not type(self.scorer).__module__.startswith("sklearn.")
 
-    def attempt(self, score: Callable[[], float], truth: Any, y: Any) -> float:
-        """The result of `score`, or NaN if that fails where `truth` lacks a class of `y`."""
+    def attempt(self, score: Callable[[], Any], truth: Any, y: Any, otherwise: Any) -> Any:
+        """The result of `score`, or `otherwise` if it fails and `truth` lacks a class of `y`."""
         try:
             return score()
         except (AttributeError, TypeError, ValueError) as error:
             if self._estimator._lacks_a_class(truth, y):
-                return np.nan
+                return otherwise
             name = type(self._estimator).__name__
             message = f"scoring={self._scoring!r} cannot score this {name}: {error}"
             raise WealdError(message) from error
@@ -104,7 +104,7 @@ def _judge(
 
         unshuffled = partial(score, np.empty(0, int), np.arange(len(rows)))
         all_classes = truth if kind == "held_out" else y  # Only a tree's rows may lack a class.
-        is_defined = scoring.attempt(lambda: np.isfinite(unshuffled()), truth, all_classes) == 1
+        is_defined = scoring.attempt(lambda: np.isfinite(unshuffled()), truth, all_classes, False)
         return score if is_defined else None
 
     return on_rows

@@ -98,7 +98,7 @@ def _scorer(model: Any, given: Any, X: Any, y: Any, task: Task, sample: np.ndarr
             return -scoring.scorer(_Answers(model, task, values), table, y[own])
 
         own = sampled[numbers]
-        return scoring.attempt(negated_score, y[own], y) if len(own) else np.nan
+        return scoring.attempt(negated_score, y[own], y, np.nan) if len(own) else np.nan
 
     return loss
 

@@ -21,7 +21,7 @@ _MOST_ROWS = 4096
 
 @dataclass(frozen=True, eq=False)
 class Shuffler:
-    """Shuffles each variable of some rows in turn, in batches that fit in memory."""
+    """A driver that shuffles each variable of some rows in turn, in batches that fit in memory."""
 
     forest: Forest
     matrix: Any
@@ -30,7 +30,7 @@ class Shuffler:
     associated: np.ndarray | None = None  # For conditional shuffles, the `associated_columns`.
 
     def donors(self, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """Shuffles as `(repeats, rows)`. Each class gives values as often as in the table."""
+        """Draw shuffles as `(repeats, rows)`, where a class gives as often as in the table."""
         count = len(ends := np.cumsum(self.stands_for[rows]))
         pool = np.searchsorted(ends, (np.arange(count) + 0.5) * (ends[-1] / count))
         return np.stack([random.permutation(pool) for _ in range(self.n_repeats)])
@@ -52,7 +52,10 @@ class Shuffler:
     def of_forest(
         self, loss: Callable[..., np.ndarray], truths: np.ndarray, stream: int
     ) -> tuple[Callable[[slice], np.ndarray], list[slice]]:
-        """A function from a batch to its `(variables, repeats, rows)` rises; and the batches."""
+        """A function for the whole forest's rise in `loss` in a batch of rows; and the batches.
+
+        The rises are `(variables, repeats, rows)`.
+        """
         forest, everyone = self.forest, np.arange(n_rows := len(truths))
         donors = self.donors(everyone, random_stream(forest, stream))
 

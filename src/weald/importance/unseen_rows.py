@@ -61,7 +61,7 @@ class UnseenRows:
 
     @cached_property
     def truths(self) -> np.ndarray:
-        """What a perfect forest would give: the numbers, or a column of 0 and 1 for each class."""
+        """The values of a perfect forest: the numbers, or a column of 0 and 1 for each class."""
         return self.target.truths
 
     def add_up(
@@ -83,7 +83,7 @@ class UnseenRows:
 def sample_rows(
     target: Target, count: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` rows, shared equally among the classes; and how many each stands for."""
+    """Draw up to `count` rows, equally from each class; and say how many each stands for."""
     classes = target.strata
     strata = np.zeros(len(target.values), int) if classes is None else classes
     # A class that the forest never saw has the place -1, and no variable can help to find it.
