@@ -225,7 +225,5 @@ class Model:
             reading=InputOptions.of(given),
             extras=Extras.of(given),
             threads=resolve_threads(run.threads),
-            overwrite=run.overwrite,
-            client=run.client,
-            device=run.device,
+            run=run,
         )

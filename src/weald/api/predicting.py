@@ -13,7 +13,7 @@ from weald.data.rasters.handles import close_all
 from weald.errors import WealdError
 from weald.files import scratch_folder
 from weald.model.trained_model import TrainedModel
-from weald.options.table import Extras, FinishOptions, GridOptions, InputOptions
+from weald.options.table import Extras, FinishOptions, GridOptions, InputOptions, RunOptions
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources, find_sources
 from weald.prediction.summary import PredictionSummary
@@ -33,10 +33,8 @@ class Request:
     layers_in_memory: Mapping[str, Any]
     reading: InputOptions
     extras: Extras
+    run: RunOptions
     threads: int
-    overwrite: bool
-    client: Any = None
-    device: str = "cpu"
 
     def sources(self, *other_inputs: str) -> Sources:
         return find_sources(self.model, self.reading, self.layers_in_memory, other_inputs)
@@ -49,7 +47,8 @@ class Request:
         parts = [layer.recipe.location for layer in sources.layers]
         whole = {layer.recipe.source for layer in sources.layers}
         files = [file for file in sources.files if os.fspath(file) not in whole]
-        return writing_to(outputs, [self.path, *inputs, *parts, *files, *trained], self.overwrite)
+        protected = [self.path, *inputs, *parts, *files, *trained]
+        return writing_to(outputs, protected, self.run.overwrite)
 
 
 def predict_features(
@@ -60,18 +59,18 @@ def predict_features(
     from weald.data.writing import FeatureWriter, check_target
     from weald.prediction.features import FeaturePrediction
 
-    predictor = Predictor(request.model, request.extras, request.device)
+    predictor = Predictor(request.model, request.extras, request.run.device)
     sources = request.sources(source_name(data))
     prediction = FeaturePrediction(predictor, sources, data, request.reading, request.threads)
     if out is None and is_collection(data) and hasattr(data, "columns"):
-        with connected(request.client):
+        with connected(request.run.client):
             return prediction.lazily(), None
     if out is not None:
         check_target(out)
     table, summary, notes = None, prediction.summary, []
     with (
         request.writing_to([] if out is None else [out], sources, data),
-        connected(request.client) as cluster,
+        connected(request.run.client) as cluster,
         closing(prediction.batches(cluster)) as batches,
     ):
         if out is None:
@@ -91,14 +90,14 @@ def predict_raster(
 ) -> tuple[Any, PredictionSummary | None]:
     from weald.prediction.maps import MapPrediction
 
-    predictor = Predictor(request.model, request.extras, request.device)
+    predictor = Predictor(request.model, request.extras, request.run.device)
     templates = [source_name(each) for each in (grid.like, grid.mask) if each is not None]
     sources = request.sources(*templates)
     prediction = MapPrediction(predictor, sources, grid, finish, request.reading)
     if out is None and any(layer.is_lazy for layer in sources.layers):
         from weald.api.lazy_maps import lazy_map
 
-        with connected(request.client):
+        with connected(request.run.client):
             return lazy_map(prediction.job(Path("map.tif"))), None
     array, summary = None, PredictionSummary.start("cells", predictor, sources)
     fingerprint = prediction.fingerprint(request.stamp)
@@ -134,9 +133,8 @@ def _check_patterns(request: Request, path: Path, job: "MapJob", like: Any) -> N
     outputs = [Path(file.path) for file in job.outputs]
     if path.suffix.lower() == ".vrt":
         outputs += [granule_folder(each) / "0-0.tif" for each in outputs]
-    recipes = [layer.recipe for layer in job.inputs] + [
-        each.recipe for each in request.model.layers
-    ]
+    recipes = [layer.recipe for layer in job.inputs]
+    recipes += [layer.recipe for layer in request.model.layers]
     sources = {recipe.source for recipe in recipes if recipe.kind == "raster"}
     for source in [*sources, like]:
         if source is not None and is_path(source) and not is_url(source):
@@ -149,9 +147,9 @@ def _write_map(
     """Write the map, on a cluster if there is one, and add its counts and areas to `summary`."""
     from weald.mapping.writing import mapped_classes, write_map
 
-    with connected(request.client) as cluster:
+    with connected(request.run.client) as cluster:
         executor = cluster.run_tiles if cluster else None
-        summary += write_map(job, request.threads, fingerprint, request.overwrite, executor)
+        summary += write_map(job, request.threads, fingerprint, request.run.overwrite, executor)
     summary.areas = mapped_classes(job, request.threads)
 
 

@@ -140,13 +140,8 @@ def train(
     folder = None if out is None else ResultsFolder(Path(out).expanduser(), overwrite)
     with closing_rasters(), nullcontext() if folder is None else folder.held(data):
         inputs = open_inputs(data, str(target), reading, variables, validation, forest, threads)
-        files = [
-            data,
-            like,
-            background,
-            *(file for layer in inputs.whole_layers for file in layer.files),
-        ]
-        files += inputs.design.files
+        of_layers = [file for layer in inputs.whole_layers for file in layer.files]
+        files = [data, like, background, *of_layers, *inputs.design.files]
         if folder is not None:
             folder.check(files, is_located(inputs.features.frame))
         with connected(client) as cluster:

@@ -6,7 +6,7 @@ import numpy as np
 
 from weald import progress
 from weald.boosting.booster import Booster, n_scores
-from weald.boosting.stopping import Stopping, judged, run_trials, unseen_scores
+from weald.boosting.stopping import Stopping, judged, run_trials, watched_scores
 from weald.forest.dataset import Dataset
 from weald.forest.fitting import Fit, fit_forest
 from weald.forest.forest import Forest, Responses
@@ -51,7 +51,8 @@ def fit_boosted(
         forest = Forest(fit.data.schema, settings, fit.data.task.classes, grown, len(folds))
         n_wanted = _enough(parts, units, _UNSEEN_UNITS) if with_unseen or settings.quantiles else 0
         if more := run_trials(tasks[n_watched:n_wanted], threads, stopping):
-            scores = np.fmax(scores, unseen_scores(fit, more, stopping, threads))
+            priors, steps = watched_scores(fit, more, settings.n_trees, threads)
+            scores = np.fmax(scores, priors + stopping.shrinkage * steps)
         if settings.quantiles:
             if not parts:  # A lone row has only its own error.
                 scores[is_counted] = forest.scores(fit.data.matrix[is_counted], threads)

@@ -76,22 +76,14 @@ def judged(fit: Fit, trials: Sequence[Trial], threads: int) -> tuple[Stopping, n
     longest = max(len(trial.losses) for trial in trials)
     losses = sum(np.pad(each.losses, (0, longest - len(each.losses)), "edge") for each in trials)
     n_rounds = 1 + int(np.argmax(losses <= np.min(losses) * (1 + _LEAST_PROGRESS)))
-    priors, steps = _scores(fit, trials, n_rounds, threads)
+    priors, steps = watched_scores(fit, trials, n_rounds, threads)
     shrinkage = _best_shrinkage(fit, priors, steps) if fit.link.is_of_odds else 1.0
     n_rows = float(np.mean([trial.booster.n_rows for trial in trials]))
     stopping = Stopping(n_rounds, shrinkage, fit.settings.learning_rate, n_rows)
     return stopping, priors + shrinkage * steps
 
 
-def unseen_scores(
-    fit: Fit, trials: Sequence[Trial], stopping: Stopping, threads: int
-) -> np.ndarray:
-    """The watched rows' scores, by trials that ran as long as `stopping` said."""
-    priors, steps = _scores(fit, trials, fit.settings.n_trees, threads)
-    return priors + stopping.shrinkage * steps
-
-
-def _scores(
+def watched_scores(
     fit: Fit, trials: Sequence[Trial], n_rounds: int, threads: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scores before any tree, and what the trees add. NaN in rows that none watched."""

@@ -56,7 +56,10 @@ class Fit:
         task, values = data.task, data.target.values
         self.settings, self.link = task.checked(settings), task.link(settings)
         self._root, self.directions = column_constraints(settings, data.schema)
-        _check_outputs(settings, values.shape[1])
+        if values.shape[1] > 1 and settings.monotonic_cst is not None:
+            raise WealdError("Monotonicity constraints are not supported with multiple outputs.")
+        if values.shape[1] > 1 and settings.quantiles:
+            raise WealdError("Quantiles need a single output. Fit a forest for each.")
         task.check_values(values, settings)
         self.span = np.array([values.min(), values.max()])
         weights = read_weights(data.weights, len(data))  # These may be some of the rows.
@@ -154,10 +157,3 @@ class Fit:
         if not self._balances_bags:
             return weights
         return weights * self.data.task.balancing_weights(self.data.target.values, weights)
-
-
-def _check_outputs(settings: Settings, n_outputs: int) -> None:
-    if n_outputs > 1 and settings.monotonic_cst is not None:
-        raise WealdError("Monotonicity constraints are not supported with multiple outputs.")
-    if n_outputs > 1 and settings.quantiles:
-        raise WealdError("Quantiles need a single output. Fit a forest for each.")

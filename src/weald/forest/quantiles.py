@@ -68,11 +68,8 @@ def predict_quantiles(
 ) -> np.ndarray:
     _responses(forest)
     levels = np.atleast_1d(quantiles)
-    if (
-        levels.ndim != 1
-        or levels.dtype.kind not in "iuf"
-        or not ((levels >= 0) & (levels <= 1)).all()
-    ):
+    are_numbers = levels.ndim == 1 and levels.dtype.kind in "iuf"
+    if not (are_numbers and ((levels >= 0) & (levels <= 1)).all()):
         raise WealdError(f"Quantiles must be a list of numbers from 0 to 1, not {quantiles!r}.")
     found = _score_quantiles(forest, matrix, levels.astype(np.float64), resolve_threads(threads))
     return forest.link.predictions(found)

@@ -118,10 +118,11 @@ def _confusion(found: Diagnostics, test: str | None = None) -> "DataFrame | None
     return None if test == main else frames.confusion(found.scores.get(test or main))
 
 
-def _described(found: Diagnostics, table: "DataFrame") -> "DataFrame":
+def _described(found: Diagnostics, table: "DataFrame | None") -> "DataFrame | None":
     """The table with its variables' descriptions last, so that other columns keep their places."""
-    descriptions = found.data.get("descriptions")
-    return table.assign(description=table["variable"].map(descriptions)) if descriptions else table
+    if table is None or not (descriptions := found.data.get("descriptions")):
+        return table
+    return table.assign(description=table["variable"].map(descriptions))
 
 
 TABLES: "dict[str, Callable[[Diagnostics], DataFrame | None]]" = {
@@ -129,16 +130,12 @@ TABLES: "dict[str, Callable[[Diagnostics], DataFrame | None]]" = {
     "importance": lambda found: _described(found, frames.importance(found.importance)),
     "validation_runs": lambda found: frames.of_records(found.runs),
     "ranges": lambda found: _described(found, frames.ranges(found.ranges)),
-    "attribute_statistics": lambda found: (
-        _described(found, frames.of_records(found.attribute_statistics))
-        if found.attribute_statistics
-        else None
+    "attribute_statistics": lambda found: _described(
+        found, frames.if_any(found.attribute_statistics)
     ),
-    "oob_curve": lambda found: frames.of_records(found.oob_curve) if found.oob_curve else None,
-    "calibration": lambda found: (
-        frames.of_records(found.calibration) if found.calibration else None
-    ),
-    "tuning": lambda found: frames.of_records(found.tuning) if found.tuning else None,
+    "oob_curve": lambda found: frames.if_any(found.oob_curve),
+    "calibration": lambda found: frames.if_any(found.calibration),
+    "tuning": lambda found: frames.if_any(found.tuning),
     "selection": lambda found: frames.selection(found.selection) if found.selection else None,
     "regions": lambda found: frames.parts(found.new_region),
     "periods": lambda found: frames.parts(found.time_validation),

@@ -20,6 +20,10 @@ def of_records(records: Sequence[object], columns: Sequence[str] | None = None) 
     return DataFrame(records, columns=columns)
 
 
+def if_any(records: Sequence[object] | None) -> "DataFrame | None":
+    return of_records(records) if records else None
+
+
 def of_record(record: object | None) -> "DataFrame | None":
     return None if record is None else of_records([record])
 
@@ -41,7 +45,7 @@ def parts(score: Score | None) -> "DataFrame | None":
 
 def classes(by_test: Mapping[str, Score]) -> "DataFrame | None":
     rows = [{"test": test, **row} for test in by_test for row in by_test[test].get("classes", ())]
-    return of_records(rows) if rows else None
+    return if_any(rows)
 
 
 def confusion(score: Score | None) -> "DataFrame | None":

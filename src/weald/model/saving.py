@@ -51,9 +51,8 @@ def restore(stored: StoredModel, path: Path) -> TrainedModel:
     metadata, folder = stored.metadata, path.resolve().parent
     with reporting_damage(path):
         defaults = Recipe.from_json(metadata.get("layer_defaults", asdict(LAYER_DEFAULTS)))
-    if stored.kind != "analysis":
-        return TrainedModel(stored.forest, stored.forest.task, layer_defaults=defaults)
-    with reporting_damage(path):
+        if stored.kind != "analysis":
+            return TrainedModel(stored.forest, stored.forest.task, layer_defaults=defaults)
         xy = typed(metadata["xy"], list[str] | None)
         diagnostics = typed(metadata["diagnostics"], dict | None)
         model = TrainedModel(

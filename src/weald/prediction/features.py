@@ -101,10 +101,8 @@ class FeaturePrediction:
         """A copy with one thread, counts of its own, and no table."""
         light = copy.copy(self)
         light._data, light._threads = self._data if is_path(self._data) else None, 1
-        light.summary, light._overlap_errors = (
-            PredictionSummary("rows", {}, [], self._model.task),
-            [],
-        )
+        light.summary = PredictionSummary("rows", {}, [], self._model.task)
+        light._overlap_errors = []
         return light
 
     def _predict_apart(self, batch: Features) -> tuple[pd.DataFrame, PredictionSummary, list]:

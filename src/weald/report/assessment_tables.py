@@ -117,12 +117,6 @@ def _shortened(found: "ClassAssessment") -> str:
     return shortened(MOST_CLASSES, len(found.classes), "classes", "tables/classes.csv")
 
 
-def error_cells(matrix: Sequence[Sequence[float | None]]) -> list[list[tuple[float, float]]]:
-    """Each cell of an error matrix, with its share of its row."""
-    rows = [[cell or 0 for cell in row] for row in matrix]
-    return [[(cell, cell / (sum(row) or 1)) for cell in row] for row in rows]
-
-
 def area_bars(found: "ClassAssessment") -> list[dict[str, float]]:
     """Bars for each class's mapped share, estimate and interval, in percent of the longest."""
     bars = []

@@ -100,10 +100,8 @@ def roc(curves: list[RocCurve], score: Score) -> Chart:
             if (record := records.get(curve["class"])) is None:
                 axes.set(xlabel="Share of the background", ylabel="Share of the presences")
                 continue
-            found, wrong = (
-                record["sensitivity"] or 0,
-                (1 - (record["accuracy"] or 0)) * score["rows"],
-            )
+            found = record["sensitivity"] or 0
+            wrong = (1 - (record["accuracy"] or 0)) * score["rows"]
             alarms = (wrong - (1 - found) * record["rows"]) / (score["rows"] - record["rows"])
             axes.plot(alarms, found, "o", color=colour, markersize=5)
         _diagonal(axes, _SHARE_LIMITS, shares=True)

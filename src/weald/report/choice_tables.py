@@ -16,19 +16,16 @@ _RULES = {
 }
 
 
-def settings(found: Diagnostics) -> Table | None:
-    return _candidates(found, "settings", "Settings that were tried")
+def tables(found: Diagnostics) -> list[Table | None]:
+    return [
+        _selection(found),
+        _candidates(found, "settings", "Settings that were tried"),
+        _candidates(found, "boosting", "Settings of boosted trees that were tried"),
+        _candidates(found, "model", "Models that were compared"),
+    ]
 
 
-def boosting(found: Diagnostics) -> Table | None:
-    return _candidates(found, "boosting", "Settings of boosted trees that were tried")
-
-
-def models(found: Diagnostics) -> Table | None:
-    return _candidates(found, "model", "Models that were compared")
-
-
-def selection(found: Diagnostics) -> Table | None:
+def _selection(found: Diagnostics) -> Table | None:
     if not found.selection:
         return None
     rows = [

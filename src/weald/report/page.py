@@ -7,6 +7,7 @@ import jinja2
 
 from weald import progress, wording
 from weald.model.diagnostics import Diagnostics
+from weald.report import assessment_tables, choice_tables, model_tables, score_tables
 from weald.report.kinds_of_test import TESTS
 from weald.report.words import words_for
 from weald.version import __version__
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
 def report_html(diagnostics: Diagnostics) -> str:
     """A whole page, which runs no script and fetches nothing."""
     with progress.step("Drawing the report"):
-        return _page("report.html", f"Model report: {diagnostics.target}", diagnostics)
+        title = f"Model report: {diagnostics.target}"
+        return _render("page.html", diagnostics, body="report.html", title=title)
 
 
 def assessment_html(assessment: "Assessment") -> str:
-    return _page("assessment.html", f"Map assessment: {assessment.map}", assessment)
+    title = f"Map assessment: {assessment.map}"
+    return _render("page.html", assessment, body="assessment.html", title=title)
 
 
 def notebook_html(diagnostics: Diagnostics) -> str:
@@ -33,24 +36,13 @@ def notebook_html(diagnostics: Diagnostics) -> str:
         raise LookupError(error) from error
 
 
-def _page(body: str, title: str, found: object) -> str:
-    return _render("page.html", found, body=body, title=title)
-
-
 def _render(template: str, found: object, **more: str) -> str:
     return _templates().get_template(template).render(found=found, **more)
 
 
 @cache
 def _templates() -> jinja2.Environment:
-    from weald.report import (
-        assessment_tables,
-        charts,
-        choice_tables,
-        model_tables,
-        panels,
-        score_tables,
-    )
+    from weald.report import charts, panels
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("weald.report"),

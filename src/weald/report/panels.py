@@ -8,7 +8,6 @@ from weald import wording
 from weald.model.diagnostics import Diagnostics
 from weald.model.records import Dependence, Importance
 from weald.report import charts, model_tables
-from weald.report.tables import MOST_CLASSES
 from weald.report.words import words_for
 from weald.tasks.scoring.records import Figure
 from weald.wording import percent, titled
@@ -61,14 +60,6 @@ def range_bars(found: Diagnostics) -> list[dict[str, list[float]]]:
         known = {key: span for key, span in spans.items() if None not in (*span, low, high)}
         bars.append({key: [_place(end, low, high) for end in span] for key, span in known.items()})
     return bars
-
-
-def confusion_cells(found: Diagnostics) -> list[list[tuple[int, float]]] | None:
-    """Each count of the hardest test, with its share of its observed class."""
-    counts = found.headline[1].get("confusion_matrix")
-    if counts is None or len(counts) > MOST_CLASSES:
-        return None
-    return [[(count, count / max(sum(row), 1)) for count in row] for row in counts]
 
 
 def dependence_panels(found: Diagnostics) -> list[Panel]:

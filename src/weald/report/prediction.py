@@ -24,7 +24,7 @@ def print_summary(summary: PredictionSummary, console: Console) -> None:
             print_table(score_tables.confusion_of("Confusion", score, MOST_CLASSES_ACROSS), console)
         note = "They are a fair test only if the model was not trained on these rows."
         title = f"Scores against {quoted(summary.target)}"
-        print_table(score_tables.of_one(title, score, note), console)
+        print_table(Table(title, [], score_tables.figure_rows([score], ()), note), console)
     print_table(mapped_areas(summary.areas), console)
     console.print()
 

@@ -1,14 +1,16 @@
 """The tables that say how accurate the model is."""
 
+import math
 from collections.abc import Container, Sequence
 from string import ascii_lowercase
+from typing import Any
 
 from weald.model.diagnostics import Diagnostics
 from weald.report.figures import IN_TABLES, OF_A_CLASS, SPELLINGS, Spellings
 from weald.report.kinds_of_test import TESTS
 from weald.report.tables import MOST_CLASSES, Table, shortened
 from weald.report.words import words_for
-from weald.tasks.scoring.records import Part, Score
+from weald.tasks.scoring.records import Score
 from weald.wording import distance, fixed, moments, number, p_value, percent, quoted
 
 _ROOM_FOR_HEADINGS = 40
@@ -74,10 +76,8 @@ def scores(found: Diagnostics) -> Table:
 
 
 def _trees(found: Diagnostics, score: Score) -> str:
-    fewer = score.get("trees", found.model["trees"]) < found.model["trees"]
-    return (
-        f", by forests of {score['trees']} trees" if fewer and "rounds" not in found.model else ""
-    )
+    fewer = "rounds" not in found.model and score.get("trees", math.inf) < found.model["trees"]
+    return f", by forests of {score['trees']} trees" if fewer else ""
 
 
 def regions(found: Diagnostics) -> Table | None:
@@ -87,7 +87,8 @@ def regions(found: Diagnostics) -> Table | None:
     note = "Each region was predicted by a model of the others."
     if words_for(found.task).judged_by(found) == "r2":
         note += " Its R² is against its own mean, which that model could not know."
-    return _parts("Scores by region", "Region", [str(part["fold"]) for part in parts], parts, note)
+    names = [str(part["fold"]) for part in parts]
+    return _of_records("Scores by region", {"Region": names}, parts, IN_TABLES, note)
 
 
 def periods(found: Diagnostics) -> Table | None:
@@ -98,16 +99,19 @@ def periods(found: Diagnostics) -> Table | None:
     spelled = map(moments, spans) if score["date"] else ([f"{x:.10g}" for x in s] for s in spans)
     names = [" to ".join(dict.fromkeys(ends)) for ends in spelled]
     note = "Each period was predicted by a model of those before it."
-    return _parts("Scores by period", score["column"], names, parts, note)
+    return _of_records("Scores by period", {score["column"]: names}, parts, IN_TABLES, note)
 
 
-def _parts(title: str, heading: str, names: list[str], parts: list[Part], note: str) -> Table:
-    figures = _shown(IN_TABLES, parts[0])
+def _of_records(
+    title: str, labels: dict[str, list[str]], records: Sequence[Any], known: Spellings, note: str
+) -> Table:
+    """A row for each record: its `labels`, which are columns by heading, and then its figures."""
+    figures = _shown(known, records[0])
     rows = [
-        [name, *(spell(part.get(key)) for key, (_, spell) in figures.items())]
-        for name, part in zip(names, parts, strict=True)
+        [*names, *(spell(record.get(key)) for key, (_, spell) in figures.items())]
+        for record, *names in zip(records, *labels.values(), strict=True)
     ]
-    return Table(title, [heading, *(label for label, _ in figures.values())], rows, note)
+    return Table(title, [*labels, *(label for label, _ in figures.values())], rows, note)
 
 
 def autocorrelation(found: Diagnostics) -> Table | None:
@@ -121,13 +125,6 @@ def autocorrelation(found: Diagnostics) -> Table | None:
     return Table("Spatial autocorrelation of the errors", [], rows, note)
 
 
-def of_one(title: str, score: Score, note: str) -> Table:
-    figures = _shown(IN_TABLES, score).items()
-    return Table(
-        title, [], [[label, spell(score.get(key))] for key, (label, spell) in figures], note
-    )
-
-
 def by_class(found: Diagnostics, test: str) -> Table | None:
     score = found.scores.get(test)
     if score is None or "classes" not in score:
@@ -136,19 +133,12 @@ def by_class(found: Diagnostics, test: str) -> Table | None:
 
 
 def of_classes(title: str, score: Score, file: str = "Python's last_prediction") -> Table:
-    figures = _shown(OF_A_CLASS, score["classes"][0])
-    untested = set(score.get("not_validated", ()))
-    rows = [
-        [
-            record["class"] + ("\N{NO-BREAK SPACE}†" if record["class"] in untested else ""),
-            *(spell(record.get(key)) for key, (_, spell) in figures.items()),
-        ]
-        for record in score["classes"][:MOST_CLASSES]
-    ]
-    note = shortened(len(rows), len(score["classes"]), "classes", file)
+    records, untested = score["classes"][:MOST_CLASSES], set(score.get("not_validated", ()))
+    names = [r["class"] + "\N{NO-BREAK SPACE}†" * (r["class"] in untested) for r in records]
+    note = shortened(len(records), len(score["classes"]), "classes", file)
     if untested:
         note += "† Not validated: it could not be both trained on and tested."
-    return Table(title, ["Class", *(label for label, _ in figures.values())], rows, note)
+    return _of_records(title, {"Class": names}, records, OF_A_CLASS, note)
 
 
 def confusion(found: Diagnostics, most_classes: int) -> Table | None:
@@ -193,18 +183,12 @@ def out_of_bag_errors(found: Diagnostics) -> Table | None:
 def runs(found: Diagnostics) -> Table | None:
     if len(found.runs) < 2:
         return None
-    figures = _shown(IN_TABLES, found.runs[0])
-    rows = [
-        [
-            f"{run['run']}{' (kept)' if run['kept'] else ''}",
-            str(run["seed"]),
-            *(spell(run.get(key)) for key, (_, spell) in figures.items()),
-        ]
-        for run in found.runs
-    ]
+    names = [f"{run['run']}{' (kept)' if run['kept'] else ''}" for run in found.runs]
+    seeds = [str(run["seed"]) for run in found.runs]
     note = f"{TESTS[found.runs[0]['test']].name} scores. The run with the median score is kept."
-    headers = ["Run", "Seed", *(label for label, _ in figures.values())]
-    return Table("Validation runs", headers, rows, note)
+    return _of_records(
+        "Validation runs", {"Run": names, "Seed": seeds}, found.runs, IN_TABLES, note
+    )
 
 
 def intervals(found: Diagnostics) -> Table | None:

@@ -56,9 +56,8 @@ def grid_of(
     grid = rich_table.Table(
         box=lines, show_header=bool(table.headers), show_edge=False, pad_edge=False
     )
-    for index, header in enumerate(
-        table.headers or [""] * len(table.rows[0] if table.rows else ())
-    ):
+    headers = table.headers or [""] * len(table.rows[0] if table.rows else ())
+    for index, header in enumerate(headers):
         side: rich_table.JustifyMethod = "left" if index < table.text_columns else "right"
         grid.add_column(text(header), justify=side, **of_columns)
     for row in table.rows:
@@ -73,10 +72,7 @@ def print_diagnostics(diagnostics: Diagnostics, console: Console | None = None) 
         model_tables.characteristics(found),
         model_tables.variables(found),
         model_tables.unused_columns(found),
-        choice_tables.selection(found),
-        choice_tables.settings(found),
-        choice_tables.boosting(found),
-        choice_tables.models(found),
+        *choice_tables.tables(found),
         model_tables.ranges(found),
         model_tables.importance(found),
         score_tables.out_of_bag_errors(found),

@@ -40,7 +40,7 @@ class Classes(Task):
 
     positive: int | None = None  # Of two classes, the place of the one that is looked for.
     threshold: float | None = None  # The least probability at which that one is predicted.
-    seeks_threshold: bool = False  # Whether each forest finds its own best threshold.
+    learns_from_unseen: bool = False  # Whether each forest finds its own best threshold.
 
     name = "classification"
     outputs: ClassVar[tuple[Output, ...]] = (
@@ -129,8 +129,8 @@ class Classes(Task):
                     f"positive. If you meant that of {later!r}, give --positive {later!r}."
                 )
         least = None if isinstance(options.threshold, str) else options.threshold
-        is_best = options.threshold == "best"
-        return replace(self, positive=positive, threshold=least, seeks_threshold=is_best), settings
+        task = replace(self, positive=positive, threshold=least)
+        return replace(task, learns_from_unseen=options.threshold == "best"), settings
 
     def checked(self, settings: Settings) -> Settings:
         if settings.quantiles:
@@ -180,10 +180,6 @@ class Classes(Task):
             return Link.IDENTITY
         return Link.LOGIT if self._bounds[-1] == 2 else Link.SOFTMAX
 
-    @property
-    def learns_from_unseen(self) -> bool:
-        return self.seeks_threshold
-
     def fitted(self, observed: np.ndarray, unseen: np.ndarray) -> Self:
         best = thresholds.best(observed == self.positive, unseen[:, self.positive])
         return replace(self, threshold=best)
@@ -199,7 +195,7 @@ class Classes(Task):
         self, values: np.ndarray, observed: np.ndarray, units: np.ndarray, seed: int
     ) -> Predictions:
         found = self.decide(values)
-        for mine in thresholds.folds(units, seed) if self.seeks_threshold else ():
+        for mine in thresholds.folds(units, seed) if self.learns_from_unseen else ():
             others = self.fitted(observed[~mine], values[~mine])
             found.predicted[mine] = others.decide(values[mine]).predicted
         return found
@@ -341,11 +337,8 @@ class Classes(Task):
             "classes": self.names,
             "positive_class": None if self.positive is None else self.names[self.positive],
             "threshold": self.threshold,
-            "threshold_is_best": self.seeks_threshold,
+            "threshold_is_best": self.learns_from_unseen,
         }
-
-    def monotone_facts(self, settings: Settings) -> Any:
-        return {"monotone_class": self.names[settings.monotone_class]}
 
     def truth_in(self, column: "pd.Series", origin: Origin) -> tuple[np.ndarray, int] | None:
         try:

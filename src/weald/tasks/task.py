@@ -60,6 +60,8 @@ class Task(ABC):
     holds_for_cells: ClassVar[bool] = False  # Whether a polygon's target is that of all its cells.
     can_leak: ClassVar[bool] = True  # Whether one variable could give the target away.
     errs_across_borders: ClassVar[bool] = True  # Whether neighbours in two districts share errors.
+    # Whether `fitted` needs predictions of the training rows by trees that left them out.
+    learns_from_unseen = False
 
     # The target
 
@@ -142,11 +144,6 @@ class Task(ABC):
 
     @abstractmethod
     def link(self, settings: Settings) -> Link: ...
-
-    @property
-    def learns_from_unseen(self) -> bool:
-        """Whether `fitted` needs predictions of the training rows by trees that left them out."""
-        return False
 
     def fitted(self, observed: np.ndarray, unseen: np.ndarray) -> Self:
         """The task with what it learns from a forest's values for rows that were left out."""
@@ -297,10 +294,6 @@ class Task(ABC):
     def facts(self) -> dict[str, Any]:
         """What the diagnostics say of it, under their names."""
         return {"classes": None}
-
-    def monotone_facts(self, settings: Settings) -> Any:
-        """What they say that monotone variables raise, where that is not the prediction."""
-        return {}
 
     @abstractmethod
     def truth_in(self, column: "pd.Series", origin: Origin) -> tuple[np.ndarray, int] | None:

@@ -114,12 +114,9 @@ def _has_zero_row(
     """Whether a known row is 0 in every band. Any raster is asked, as an image may replace it."""
     first = layer.variables[0]
     if not layer.drops_zeros:
-        columns = (
-            pd.Series(measured.columns[name]).eq(0).fillna(False) for name in layer.variables
-        )
-        return bool(
-            (np.logical_and.reduce([each.to_numpy(bool) for each in columns]) & known).any()
-        )
+        columns = (pd.Series(measured.columns[name]) for name in layer.variables)
+        are_zero = [each.eq(0).fillna(False).to_numpy(bool) for each in columns]
+        return bool((np.logical_and.reduce(are_zero) & known).any())
     if first not in measured.gaps or not (lost := measured.gaps[first] & known).any():
         return False
     again = measure([_with_zeros(layer)], table[lost], "learn", threads)

@@ -42,7 +42,8 @@ def model_facts(forest: Forest, holdout: float) -> ModelFacts:
         facts["transform"] = settings.transform
     if settings.monotone:
         facts["monotone"] = dict(settings.monotone)
-        facts |= forest.task.monotone_facts(settings)
+        if names := forest.task.names:
+            facts["monotone_class"] = names[settings.monotone_class]
     if forest.link is not Link.IDENTITY:
         facts["explained"] = forest.link.value
     return facts
@@ -52,7 +53,7 @@ def out_of_bag_errors(
     forest: Forest, target: Target
 ) -> tuple[list[OutOfBagError], list[OutOfBagError]]:
     """The errors at half and all trees, and the curve of the error against the forest's size."""
-    if forest.out_of_bag is None or not forest.out_of_bag.counts.any():
+    if forest.out_of_bag is None or not forest.has_out_of_bag_rows:
         return [], []
     if forest.settings.transform:  # Its curve is not in the target's units.
         return [], []

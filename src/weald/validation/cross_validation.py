@@ -112,10 +112,8 @@ def predict_out_of_bag(fitted: Fitted, trained: np.ndarray) -> OutOfFold | None:
         return None
     splits = Splits("out-of-bag rows", OUT_OF_BAG, np.where(trained, 0, NEVER_TESTED))
     rows = np.flatnonzero(trained)[own]
-    values, seed = (
-        data.task.widened(forest.out_of_bag.values[own], forest.task),
-        forest.settings.seed,
-    )
+    values = data.task.widened(forest.out_of_bag.values[own], forest.task)
+    seed = forest.settings.seed
     found = data.task.decide_unseen(values, data.target.observed[rows], data.units[rows], seed)
     return OutOfFold(splits, forest.n_trees, rows, *found)
 

@@ -20,7 +20,7 @@ from weald.training.dealing import deal_folds
 from weald.training.design import Timeline
 from weald.training.fitting import Trainer
 from weald.validation import characteristics, spatial
-from weald.validation.choosing.chooser import with_choices
+from weald.validation.choosing.chooser import Chooser
 from weald.validation.cross_validation import OutOfFold, cross_validate
 from weald.validation.dependence import partial_dependence
 from weald.validation.intervals import calibrate_intervals
@@ -47,7 +47,10 @@ def fit_and_evaluate(
     task, settings = trainer.data.task.settled(trainer.data.target.values, given, options)
     settings = replace(settings, out_of_bag=True, quantiles=extras.interval)
     data = replace(trainer.data, target=replace(trainer.data.target, task=task))
-    trainer = with_choices(replace(trainer, data=data), settings, given, choosing, options)
+    trainer = replace(trainer, data=data)
+    if choosing.tune or choosing.select or given.get("model") == "best":
+        chooser = Chooser(trainer, settings, given, choosing, options.fold_count)
+        trainer = replace(trainer, choose=chooser)
     run, summaries, importances = fit_median_run(trainer, settings, options)
     (model, data, choice), threads = run.fitted, trainer.threads
     importance = rank_variables(run, importances, threads)
@@ -116,7 +119,7 @@ def _run_tests(
     beside = settings.smaller(TREES_BESIDE_THE_HEADLINE) if len(data) > MANY_ROWS else settings
     found = {"validation": run.validation, "oob": run.oob}
     if splits := spatial.spatial_splits(data, settings.seed, options.fold_count):
-        if run.validation and run.was_validated_on(splits.folds):
+        if run.validation and np.array_equal(run.validation.splits.folds, splits.folds):
             splits.evidence["is_validation"] = True
             found["spatial_validation"] = replace(run.validation, splits=splits)
         else:

@@ -46,9 +46,6 @@ class Run:
     def importance(self) -> np.ndarray:
         return self.permutation.mean if self.permutation else self.forest.impurity_importance
 
-    def was_validated_on(self, folds: np.ndarray) -> bool:
-        return self.validation is not None and np.array_equal(self.validation.splits.folds, folds)
-
 
 def fit_median_run(
     trainer: Trainer, settings: Settings, options: ValidationOptions
@@ -144,11 +141,8 @@ def _summary(run: Run, number: int, threads: int) -> RunSummary:
     """The figures of the hardest test that the run has."""
     model, data, _ = run.fitted
     if tested := run.validation or run.oob:
-        test, rows, predicted = (
-            "validation" if run.validation else "oob",
-            tested.rows,
-            tested.predicted,
-        )
+        test = "validation" if run.validation else "oob"
+        rows, predicted = tested.rows, tested.predicted
     else:
         test, rows = "training", run.trained
         predicted = model.predict(data.rows(rows).matrix, threads).predicted

@@ -55,10 +55,8 @@ def score_parts(data: Study, tested: OutOfFold, times: Timeline | None = None) -
 
 def _bounded(data: Study, tested: OutOfFold, growth: Growth | None) -> Score:
     task, splits, compared = data.task, tested.splits, tested.against(data)
-    score, partitions = (
-        task.score(*compared),
-        [x[tested.rows] for x in (data.units, *splits.blocks)],
-    )
+    score = task.score(*compared)
+    partitions = [x[tested.rows] for x in (data.units, *splits.blocks)]
     # Regions and periods hold the rows that shape each other's errors. Districts do for classes,
     # but two neighbours across a border share one large squared error.
     is_pooled = splits.is_thinner or splits.method == OUT_OF_BAG

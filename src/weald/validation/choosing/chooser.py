@@ -9,14 +9,14 @@ import numpy as np
 from weald import progress
 from weald.forest.constraints import column_constraints
 from weald.forest.dataset import Dataset
-from weald.model.records import SelectionStep, TuningCandidate
-from weald.options.table import FOLDS, Choosing, Settings, ValidationOptions
+from weald.model.records import TuningCandidate
+from weald.options.table import FOLDS, Choosing, Settings
 from weald.training.dealing import deal_folds
 from weald.training.fitting import Choice, Trainer
 from weald.validation.choosing.contest import Contest
 from weald.validation.choosing.kinds import against_forest, try_boosting
 from weald.validation.choosing.losses import Fold, can_teach, sample_rows
-from weald.validation.choosing.selection import Step, select
+from weald.validation.choosing.selection import select
 from weald.validation.choosing.tuning import TUNED, Candidate, chosen, race
 from weald.validation.spatial import spatial_splits
 from weald.validation.splits import Splits, forward_splits, own_splits
@@ -25,21 +25,11 @@ _FEWEST_BLOCKS = 8
 _OF_THE_RUN = ("seed", "quantiles", "out_of_bag", "monotone_class")
 
 
-def with_choices(
-    trainer: Trainer,
-    settings: Settings,
-    given: Mapping[str, Any],
-    wanted: Choosing,
-    options: ValidationOptions,
-) -> Trainer:
-    """A trainer whose fits choose what is `wanted`. No choice changes the `given` settings."""
-    if not (wanted.tune or wanted.select or given.get("model") == "best"):
-        return trainer
-    return replace(trainer, choose=Chooser(trainer, settings, given, wanted, options.fold_count))
-
-
 class Chooser:
-    """Makes a fit's choice within its rows, by the kind of folds that the headline test has."""
+    """Makes a fit's choice within its rows, by the kind of folds that the headline test has.
+
+    No choice changes the `given` settings.
+    """
 
     def __init__(
         self,
@@ -73,8 +63,12 @@ class Chooser:
         settings = replace(settings, root_feature=self._root)
         sample = sample_rows(self._data, training, settings.seed)
         rows, threads = self._data.rows(sample), self._threads
-        own_folds, own_name = self._own_folds(rows, sample)
-        folds, name = (own_folds, own_name) if own_folds else self._random_folds(rows, settings)
+        folds, name = self._own_folds(rows, sample)
+        if are_random := not folds:
+            rng = np.random.default_rng(settings.seed)
+            dealt = deal_folds(rows.units, rows.target.strata, FOLDS, rng)
+            name = "random folds"
+            folds = _usable_folds(rows, Splits(name, "", dealt))
         if not folds:
             return Choice(settings)
         forest, choice = self._of_kind("forest", settings), Choice(settings)
@@ -82,14 +76,13 @@ class Chooser:
             forest = replace(forest, max_samples=min(1.0, forest.max_samples / training.sum()))
         if self._wanted.select:
             with progress.step("Selecting variables"):
-                steps = select(rows, folds, forest, self._needed, threads)
-            columns = next(step.columns for step in steps if step.is_chosen)
-            choice = choice._replace(columns=columns, selection=_step_records(steps, name))
+                columns, steps = select(rows, folds, forest, self._needed, threads, name)
+            choice = choice._replace(columns=columns, selection=steps)
             rows = rows.only(columns)
         records: list[TuningCandidate] = []
         if self._wanted.tune and not settings.is_boosted:
             has_bags = forest.bootstrap or (forest.max_samples or 1) < 1
-            by_bags = has_bags and not own_folds
+            by_bags = has_bags and are_random
             with progress.step("Tuning"):
                 found = race(Contest(rows, [] if by_bags else folds, forest, threads), self._fixed)
             records += _records(found, "settings", "out-of-bag rows" if by_bags else name, rows)
@@ -130,11 +123,6 @@ class Chooser:
             splits = replace(splits, folds=np.where(numbers < 0, numbers, merged))
         return (_usable_folds(rows, splits), splits.name) if splits else ([], "")
 
-    def _random_folds(self, rows: Dataset, settings: Settings) -> tuple[list[Fold], str]:
-        rng = np.random.default_rng(settings.seed)
-        splits = Splits("random folds", "", deal_folds(rows.units, rows.target.strata, FOLDS, rng))
-        return _usable_folds(rows, splits), splits.name
-
 
 def _usable_folds(rows: Dataset, splits: Splits) -> list[Fold]:
     """The folds that can teach. The last comes first, as in a forward test it has most rows."""
@@ -168,17 +156,3 @@ def _records(
             record["rare_share"] = settings.min_category_share
         records.append(record)
     return records
-
-
-def _step_records(steps: list[Step], test: str) -> list[SelectionStep]:
-    return [
-        SelectionStep(
-            judged_on=test,
-            variables=len(step.columns),
-            dropped=sorted({*before.columns} - {*step.columns}),
-            loss=step.loss,
-            loss_std=step.noise,
-            chosen=step.is_chosen,
-        )
-        for before, step in zip([steps[0], *steps], steps, strict=False)
-    ]

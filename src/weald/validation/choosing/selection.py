@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
 from weald.forest.dataset import Dataset
 from weald.importance.relevance import measure_relevance
 from weald.importance.unseen_rows import UnseenRows
+from weald.model.records import SelectionStep
 from weald.options.table import Settings
 from weald.validation.choosing.contest import Contest, Entry
 from weald.validation.choosing.losses import Fold, Loss
@@ -21,18 +22,15 @@ _MEMORY = 0.5  # The weight of the earlier steps' importance, which steadies the
 _AS_GOOD, _HOPELESS = 1.0, 4.0
 
 
-class Step(NamedTuple):
-    columns: list[str]
-    loss: float
-    noise: float
-    """The standard error of its difference from the least loss."""
-    is_chosen: bool
-
-
 def select(
-    data: Dataset, folds: Sequence[Fold], settings: Settings, needed: Collection[str], threads: int
-) -> list[Step]:
-    """The steps, from all columns downward. Those that are `needed` are never dropped."""
+    data: Dataset,
+    folds: Sequence[Fold],
+    settings: Settings,
+    needed: Collection[str],
+    threads: int,
+    test: str,
+) -> tuple[list[str], list[SelectionStep]]:
+    """The columns to keep, and the steps from all downward. The `needed` are never dropped."""
     columns, usefulness = list(data.schema.columns), dict.fromkeys(data.schema.columns, 0.0)
     tried: list[tuple[list[str], Loss]] = []
     while True:
@@ -50,7 +48,18 @@ def select(
     good = [each for _, each in tried if each.mean - least.mean <= _AS_GOOD * each.noise(least)]
     # Where the noise is unknown, nothing shows that a column is of no use.
     winner = good[-1] if good and np.isfinite(least.noise(least)) else tried[0][1]
-    return [Step(kept, each.mean, each.noise(least), each is winner) for kept, each in tried]
+    steps = [
+        SelectionStep(
+            judged_on=test,
+            variables=len(kept),
+            dropped=sorted({*before} - {*kept}),
+            loss=each.mean,
+            loss_std=each.noise(least),
+            chosen=each is winner,
+        )
+        for (before, _), (kept, each) in pairwise([tried[0], *tried])
+    ]
+    return next(kept for kept, each in tried if each is winner), steps
 
 
 def _try(contest: Contest) -> tuple[Loss, np.ndarray]:
