@@ -10,12 +10,13 @@ from weald.report.quick_look import write_quick_look
 NORTH_UP = Affine(30, 0, 500_000, 0, -30, 4_000_000)
 
 
-def look(folder, cells, nodata, transform=NORTH_UP, crs="EPSG:32633", **options):
+def look(folder, cells, nodata, transform=NORTH_UP, crs="EPSG:32633", classes=None):
     height, width = cells.shape
     profile = {"count": 1, "dtype": cells.dtype, "nodata": nodata, "transform": transform}
     with rasterio.open(folder / "map.tif", "w", "GTiff", width, height, crs=crs, **profile) as out:
         out.write(cells, 1)
-    write_quick_look(folder / "map.tif", folder / "map.png", title="<b> $x$\nForêt", **options)
+        out.update_tags(1, **{f"CLASS_{code}": name for code, name in (classes or {}).items()})
+    write_quick_look(folder / "map.tif", folder / "map.png", title="<b> $x$\nForêt")
     return np.asarray(Image.open(folder / "map.png"))
 
 

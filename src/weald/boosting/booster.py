@@ -64,9 +64,8 @@ class Booster:
     def scores(self, rows: np.ndarray, most_rounds: int, threads: int) -> np.ndarray:
         origins, base, unit = self.scaling
         options = {"raw_score": True, "num_threads": threads, "verbosity": -1}
-        found = self.native.predict(
-            self._fit.data.matrix[rows] - origins, 0, most_rounds, **options
-        )
+        matrix = self._fit.data.matrix[rows] - origins
+        found = self.native.predict(matrix, 0, most_rounds, **options)
         return base + unit * found.reshape(len(found), -1)
 
     def shrunk(self, shrinkage: float) -> Scaling:
@@ -75,27 +74,21 @@ class Booster:
         return Scaling(origins, shrinkage * base + (1 - shrinkage) * self.prior, shrinkage * unit)
 
     def trees(self, shrinkage: float = 1.0) -> Ensemble:
-        text, fit = self.native.model_to_string(), self._fit
-        return converted(
-            text, fit.data.schema, self.shrunk(shrinkage), fit.data.matrix.dtype == np.float32
-        )
+        text, data = self.native.model_to_string(), self._fit.data
+        return converted(text, data.schema, self.shrunk(shrinkage), data.matrix.dtype == np.float32)
 
     def _dataset(
         self, rows: np.ndarray, parameters: dict[str, Any], like: "lightgbm.Dataset | None" = None
     ) -> "lightgbm.Dataset":
-        fit, (origins, base, unit) = self._fit, self.scaling
+        data, (origins, base, unit) = self._fit.data, self.scaling
         # The penalty on a leaf's step is in units of weight, which must so be about 1 a row.
-        weights = (
-            None
-            if fit.data.weights is None
-            else fit.data.weights[rows] / fit.data.weights[rows].mean()
-        )
+        weights = None if data.weights is None else data.weights[rows] / data.weights[rows].mean()
         return _lightgbm().Dataset(
-            fit.data.matrix[rows] - origins,
-            (fit.data.target.values[rows, 0] - base) / unit,
+            data.matrix[rows] - origins,
+            (data.target.values[rows, 0] - base) / unit,
             reference=like,
             weight=weights,
-            categorical_feature=np.flatnonzero(fit.data.schema.levels).tolist(),
+            categorical_feature=np.flatnonzero(data.schema.levels).tolist(),
             params=parameters,
         )
 

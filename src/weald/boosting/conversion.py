@@ -99,9 +99,8 @@ def _unshifted(thresholds: np.ndarray, origins: np.ndarray, rounds: bool) -> np.
         highest = (thresholds + origins + rounding).astype(np.float32 if rounds else np.float64)
         highest = np.nextafter(highest, np.inf)
         for _ in range(2):
-            highest = np.where(
-                highest - origins > thresholds, np.nextafter(highest, -np.inf), highest
-            )
+            is_past = highest - origins > thresholds
+            highest = np.where(is_past, np.nextafter(highest, -np.inf), highest)
     return highest.astype(np.float64)
 
 

@@ -39,8 +39,7 @@ def connected(client: Any) -> Iterator["Cluster | None"]:
                 f"client is an open distributed.Client or a scheduler's address, not {client!r}."
             )
         try:
-            _wait_for_a_worker(client)
-            _check_versions(client)
+            _check_workers(client)
             yield Cluster(client)
         except KilledWorker as error:
             raise WealdError(
@@ -85,7 +84,10 @@ def _connect(address: str) -> Any:
         ) from None
 
 
-def _wait_for_a_worker(client: Any) -> None:
+def _check_workers(client: Any) -> None:
+    """Wait for a worker, and make sure that the whole cluster has this version of weald."""
+    from weald.cluster.broadcast import check_version
+
     try:
         client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
     except TimeoutError:
@@ -93,11 +95,6 @@ def _wait_for_a_worker(client: Any) -> None:
         raise WealdError(
             f"The scheduler at {address} has no workers. Start one with `dask worker {address}`."
         ) from None
-
-
-def _check_versions(client: Any) -> None:
-    from weald.cluster.broadcast import check_version
-
     found = client.get_versions(packages=["weald"])
     workers = {f"The worker at {address}": each for address, each in found["workers"].items()}
     for who, versions in ({"The scheduler": found["scheduler"]} | workers).items():

@@ -42,14 +42,9 @@ def map_rows(function: Callable[[Any], np.ndarray], data: Any, labels: Any = Non
         blank = pd.DataFrame(np.nan, index=[0], columns=data.columns)
         return map_frame(labelled, data, labelled(blank).iloc[:0])
     data, example = whole_rows(data), function(np.full((1, data.shape[1]), np.nan))[:0]
-    return data.map_blocks(
-        _apply,
-        in_one_task(function),
-        in_one_task(example),
-        chunks=(data.chunks[0], *example.shape[1:]),
-        drop_axis=[1] if example.ndim == 1 else [],
-        meta=example,
-    )
+    shared = in_one_task(function), in_one_task(example)
+    chunks, dropped = (data.chunks[0], *example.shape[1:]), [1] if example.ndim == 1 else []
+    return data.map_blocks(_apply, *shared, chunks=chunks, drop_axis=dropped, meta=example)
 
 
 def _apply(rows: Any, function: Callable[[Any], Any], example: Any) -> Any:

@@ -157,7 +157,6 @@ def _explain(offset: float) -> None:
 
 
 def _shuffle(offset: float) -> None:
-    for task, kind in product(_TASKS, ("held_out", "oob", "conditional")):
-        for n_outputs in (1, 2):
-            forest = _fit(task, table := _mixed(offset), n_outputs)
-            forest.permutation_importance(table, _target(task, n_outputs), kind=kind, n_repeats=2)
+    for task, kind, n_outputs in product(_TASKS, ("held_out", "oob", "conditional"), (1, 2)):
+        forest = _fit(task, table := _mixed(offset), n_outputs)
+        forest.permutation_importance(table, _target(task, n_outputs), kind=kind, n_repeats=2)

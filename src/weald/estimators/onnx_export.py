@@ -20,7 +20,7 @@ from weald.tasks.links import Link
 from weald.version import __version__
 
 _OPSETS = {"": 21, ML: 5}
-_IR_VERSION = 10
+_HEADER = {"ir_version": 10, "producer_name": "weald", "producer_version": __version__}
 _MOST_BYTES = 2**31 - 2**24  # A protocol buffer holds 2 GiB.
 
 
@@ -31,19 +31,12 @@ def write_onnx(forest: Forest, path: str | os.PathLike[str], task: Task | None =
     sources = forest.score_forests or (forest,)
     attributes = [ensemble_attributes(source.ensemble) for source in sources]
     size = sum(values.nbytes for each in attributes for values in each.values())
-    limits.refuse_above(
-        _MOST_BYTES, size, "bytes in the ONNX model", "Train fewer trees, or larger leaves."
-    )
-    sums = [
-        graph.add(
-            "TreeEnsemble",
-            matrix,
-            domain=ML,
-            n_targets=forest.ensemble.layout.width,
-            **{name: _attribute(name, values) for name, values in each.items()},
-        )
-        for each in attributes
-    ]
+    remedy = "Train fewer trees, or larger leaves."
+    limits.refuse_above(_MOST_BYTES, size, "bytes in the ONNX model", remedy)
+    sums, width = [], forest.ensemble.layout.width
+    for each in attributes:
+        trees = {name: _attribute(name, values) for name, values in each.items()}
+        sums.append(graph.add("TreeEnsemble", matrix, domain=ML, n_targets=width, **trees))
     scores = graph.add("Div", graph.add("Concat", *sums, axis=1), np.float64(forest.n_rounds))
     means = _linked(graph, forest.link, scores)
     add_outputs(graph, task or forest.task, forest.n_outputs, means)
@@ -72,24 +65,16 @@ class _Graph(Graph):
         return result
 
     def looked_up(self, values: str, codes: Codes, is_text: bool) -> str:
+        values = values if is_text else self.add("Cast", values, to=TensorProto.DOUBLE)
         keys = np.array(list(codes), object if is_text else float)
-        return self.add(
-            "LabelEncoder",
-            values if is_text else self.add("Cast", values, to=TensorProto.DOUBLE),
-            domain=ML,
-            keys_tensor=numpy_helper.from_array(keys),
-            values_tensor=numpy_helper.from_array(np.array(list(codes.values()), float)),
-            default_tensor=numpy_helper.from_array(np.array([np.nan])),
-        )
+        places = np.array(list(codes.values()), float)
+        table = {"keys": keys, "values": places, "default": np.array([np.nan])}
+        tensors = {f"{name}_tensor": numpy_helper.from_array(each) for name, each in table.items()}
+        return self.add("LabelEncoder", values, domain=ML, **tensors)
 
     def model(self) -> Any:
-        return helper.make_model(
-            self._proto,
-            opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
-            ir_version=_IR_VERSION,
-            producer_name="weald",
-            producer_version=__version__,
-        )
+        opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
+        return helper.make_model(self._proto, opset_imports=opsets, **_HEADER)
 
     def _constant(self, values: Any) -> str:
         name = self._unused(f"constant_{len(self._proto.initializer)}")

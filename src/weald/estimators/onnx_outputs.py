@@ -50,7 +50,7 @@ def add_step_outputs(graph: Any, task: Task, sums: str, means: str, outputs: lis
         graph.add("Gather", labels, winners, result=outputs[0].full_name)
     if isinstance(last.type, types.SequenceType):
         keys = {f"classlabels_{'strings' if is_text else 'int64s'}": labels.tolist()}
-        graph.add("ZipMap", means, domain=ML, result=last.full_name, **keys)
+        graph.add("ZipMap", means, op_domain=ML, result=last.full_name, **keys)
     else:
         graph.add("Cast", means, to=types.guess_proto_type(last.type), result=last.full_name)
 
@@ -65,12 +65,9 @@ def _add_classes(graph: Any, task: Classes, means: str) -> None:
         share = graph.add("Gather", means, np.int64(positive), axis=1)
         is_positive = graph.add("GreaterOrEqual", share, np.float64(least))
         places = graph.add("Where", is_positive, np.int64(positive), np.int64(1 - positive))
-    graph.output(
-        "label",
-        graph.add("Gather", labels, graph.add("Add", places, bounds[:-1])),
-        helper.np_dtype_to_tensor_dtype(labels.dtype),
-        *([] if is_single else [len(counts)]),
-    )
+    label = graph.add("Gather", labels, graph.add("Add", places, bounds[:-1]))
+    widths = [] if is_single else [len(counts)]
+    graph.output("label", label, helper.np_dtype_to_tensor_dtype(labels.dtype), *widths)
     for output, (part, count) in enumerate(zip(shares, counts, strict=True)):
         name = "probabilities" if is_single else f"probabilities_{output}"
         graph.output(name, part, TensorProto.DOUBLE, count)

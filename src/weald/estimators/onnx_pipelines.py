@@ -19,10 +19,8 @@ from weald.forest.forest import Forest
 
 def register(kind: type) -> None:
     """Register a class, or skl2onnx takes no options for it and finds it in no search."""
-    options = {"zipmap": [True, False]}
-    update_registered_converter(
-        kind, _alias(kind), set_shapes, convert, parser=_parse, options=options
-    )
+    alias, options = _alias(kind), {"zipmap": [True, False]}
+    update_registered_converter(kind, alias, set_shapes, convert, parser=_parse, options=options)
 
 
 def declare_outputs(estimator: Any, scope: Any, inputs: list[Any]) -> list[Any]:
@@ -43,7 +41,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     forest, graph = operator.raw_operator.forest_, _Graph(scope, container)
     attributes = regressor_attributes(forest.ensemble)
     matrix = _encoded_inputs(graph, forest, operator.inputs)
-    sums = graph.add("TreeEnsembleRegressor", matrix, domain=ML, version=3, **attributes)
+    sums = graph.add("TreeEnsembleRegressor", matrix, op_domain=ML, op_version=3, **attributes)
     means = graph.add("Div", sums, np.float32(forest.n_trees))
     add_step_outputs(graph, forest.task, sums, means, operator.outputs)
 
@@ -65,31 +63,17 @@ class _Graph(Graph):
     def __init__(self, scope: Any, container: Any) -> None:
         self._unused, self._container = scope.get_unique_variable_name, container
 
-    def add(
-        self,
-        operator: str,
-        *operands: Any,
-        result: str | None = None,
-        domain: str = "",
-        version: int | None = None,
-        **attributes: Any,
-    ) -> str:
+    def add(self, operator: str, *operands: Any, result: str = "", **attributes: Any) -> str:
         names = [item if isinstance(item, str) else self._constant(item) for item in operands]
         result = result or self._unused(operator)
-        self._container.add_node(operator, names, [result], domain, version, **attributes)
+        self._container.add_node(operator, names, [result], **attributes)
         return result
 
     def looked_up(self, values: str, codes: Codes, is_text: bool) -> str:
-        keys: dict[str, Any] = {"keys_strings" if is_text else "keys_floats": list(codes)}
-        places = self.add(
-            "LabelEncoder",
-            values if is_text else self.add("Cast", values, to=TensorProto.FLOAT),
-            domain=ML,
-            version=2,
-            values_floats=list(map(float, codes.values())),
-            default_float=np.nan,
-            **keys,
-        )
+        values = values if is_text else self.add("Cast", values, to=TensorProto.FLOAT)
+        table: dict[str, Any] = {"keys_strings" if is_text else "keys_floats": list(codes)}
+        table |= {"values_floats": list(map(float, codes.values())), "default_float": np.nan}
+        places = self.add("LabelEncoder", values, op_domain=ML, op_version=2, **table)
         return self.add("Cast", places, to=TensorProto.DOUBLE)
 
     def _constant(self, values: Any) -> str:

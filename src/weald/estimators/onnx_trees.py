@@ -116,7 +116,5 @@ def _placed(layer: _Layer, first_split: int, first_leaf: int) -> _Layer:
     if root["truenodeids"] != root["falsenodeids"] or root["trueleafs"] == root["falseleafs"]:
         return layer._replace(splits=splits)
     # onnxruntime may take a root for a lone leaf if a leaf and a split below it share a number.
-    shifted = _placed(layer, first_split, first_leaf + 1)
-    return shifted._replace(
-        targets=np.append(0, layer.targets), weights=np.append(0.0, layer.weights)
-    )
+    targets, weights = np.append(0, layer.targets), np.append(0.0, layer.weights)
+    return _placed(layer, first_split, first_leaf + 1)._replace(targets=targets, weights=weights)

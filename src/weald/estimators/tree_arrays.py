@@ -91,9 +91,8 @@ def scikit_learn_tree(forest: Forest, numbers: np.ndarray) -> Any:
     ours, layout, schema = forest.ensemble.unpacked(0), forest.ensemble.layout, forest.schema
     nodes, splits = _nodes(ours, numbers), numbers[ours.is_split]
     nodes["threshold"][splits], lefts = _tests(ours, schema)
-    is_held = HOLDS_SUBSETS and all(
-        0 < schema.levels[ours.columns[split]] <= _MOST_LEVELS for split in lefts
-    )
+    level_counts = (schema.levels[ours.columns[split]] for split in lefts)
+    is_held = HOLDS_SUBSETS and all(0 < count <= _MOST_LEVELS for count in level_counts)
     widths = np.array([part.shape[1] for part in forest.task.by_output(ours.values)], np.intp)
     values = np.zeros((len(nodes), len(widths), widths.max()))
     values[numbers[:, None], *np.nonzero(np.arange(widths.max()) < widths[:, None])] = ours.values
@@ -108,10 +107,10 @@ def scikit_learn_tree(forest: Forest, numbers: np.ndarray) -> Any:
 
     if refusal := _why_misread(forest, ours.columns, lefts):
         built = (_GuardedTree if is_held or not lefts else _OutlineTree)(*shape)
-        subsets = {
-            splits[split]: _Subset(_labels(schema, ours.columns[split], levels), refusal)
-            for split, levels in lefts.items()
-        }
+        subsets = {}
+        for split, levels in lefts.items():
+            kinds = schema.categories[ours.columns[split]] or ()
+            subsets[splits[split]] = _Subset(tuple(kinds[level] for level in levels), refusal)
         built.thresholds = _Thresholds(nodes["threshold"], subsets, refusal)
     else:
         built = _tree.Tree(*shape)
@@ -153,11 +152,6 @@ def _tests(ours: UnpackedTree, schema: Schema) -> tuple[np.ndarray, dict[int, np
         thresholds[splits] = -np.inf
         lefts.update(zip(splits.tolist(), map(np.flatnonzero, go_left), strict=True))
     return thresholds, lefts
-
-
-def _labels(schema: Schema, column: int, levels: np.ndarray) -> tuple[str, ...]:
-    kinds = schema.categories[column] or ()
-    return tuple(kinds[level] for level in levels)
 
 
 def _why_misread(forest: Forest, columns: np.ndarray, subsets: Collection[int]) -> str | None:

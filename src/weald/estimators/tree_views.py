@@ -135,10 +135,8 @@ def forest_of_views(forest: Forest, views: list[TreeView]) -> Forest:
         raise WealdError(
             "estimators_ takes only weald trees with the same columns, categories and classes."
         )
-    recipes = {
-        bag_recipe(source.settings, source.n_training_rows)
-        for source in (forest, *(view.forest for view in views))
-    }
+    sources = [forest, *(view.forest for view in views)]
+    recipes = {bag_recipe(source.settings, source.n_training_rows) for source in sources}
     return replace(
         forest,
         settings=replace(forest.settings, n_trees=len(views)),

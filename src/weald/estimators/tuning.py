@@ -61,12 +61,9 @@ def tune(estimator: Any, X: Any, y: Any, *, scoring: Any = None, groups: Any = N
     elif not settings.bootstrap and isinstance(settings.max_samples, int):
         settings = replace(settings, max_samples=settings.max_samples / len(rows))
     scorer = None if scoring is None else _scorer(model, scoring, X, outputs, rows.task, sample)
-    defaults = inspect.signature(type(model)).parameters
-    free = [
-        name
-        for name in TUNED
-        if name in defaults and repr(getattr(model, name)) == repr(defaults[name].default)
-    ]
+    parameters = inspect.signature(type(model)).parameters
+    defaults = {name: repr(parameters[name].default) for name in TUNED if name in parameters}
+    free = [name for name, default in defaults.items() if repr(getattr(model, name)) == default]
     contest = Contest(rows.rows(sample), [], settings, resolve_threads(model.n_jobs), scorer)
     found = race(contest, {*TUNED} - {*free})
     model.set_params(**{name: getattr(chosen(found), name) for name in free})

@@ -100,9 +100,8 @@ class Fit:
         if (is_ranked := not self.settings.random_thresholds) not in encodings:
             encodings[is_ranked] = encode(matrix, levels, is_ranked, threads)
         columns, n_outputs = encodings[is_ranked], target.values.shape[1]
-        grower = Grower(
-            columns, responses, n_outputs, layout, self.settings, self._root, self.directions
-        )
+        constraints = self._root, self.directions
+        grower = Grower(columns, responses, n_outputs, layout, self.settings, *constraints)
         bags = Bags(self.sampler, self.settings.stream_seed)
         level_columns = tuple(np.flatnonzero(levels).tolist())
 
@@ -120,16 +119,9 @@ class Fit:
         return grow
 
     def finish(self, grown: Ensemble, threads: int) -> Forest:
-        data = self.data
-        forest = Forest(
-            data.schema,
-            replace(self.settings, n_trees=len(grown.trees)),
-            data.task.classes,
-            grown,
-            n_training_rows=len(data),
-            sampler=self.sampler,
-            has_plain_bags=self._has_plain_bags,
-        )
+        data, settings = self.data, replace(self.settings, n_trees=len(grown.trees))
+        forest = Forest(data.schema, settings, data.task.classes, grown, n_training_rows=len(data))
+        forest = replace(forest, sampler=self.sampler, has_plain_bags=self._has_plain_bags)
         if self.sampler.leaves_rows_out and (self.settings.out_of_bag or self.settings.quantiles):
             bags = Bags(self.sampler, self.settings.stream_seed)
             results = assess_out_of_bag(forest.ensemble, bags, data, threads)

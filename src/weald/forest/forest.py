@@ -85,9 +85,8 @@ class Forest:
             return ()
         count, trees = 1 if self.link is Link.LOGIT else self.width, self.grown.trees
         parts = (replace(self.grown, trees=trees[first::count]) for first in range(count))
-        return tuple(
-            Forest(self.schema, Settings(), (), part, self.n_training_rows) for part in parts
-        )
+        n_rows = self.n_training_rows
+        return tuple(Forest(self.schema, Settings(), (), part, n_rows) for part in parts)
 
     @property
     def n_outputs(self) -> int:

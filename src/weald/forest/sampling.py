@@ -26,9 +26,8 @@ def make_sampler(
         raise WealdError(
             f"max_samples={wanted} is more than the {n_rows} rows, which needs bootstrap=True."
         )
-    limits.refuse_above(
-        2 * limits.MAX_ROWS, int(min(share * n_rows, 1e18)), "draws", "Lower max_samples."
-    )
+    n_draws = int(min(share * n_rows, 1e18))
+    limits.refuse_above(2 * limits.MAX_ROWS, n_draws, "draws", "Lower max_samples.")
     unit_of_row, unit_weights, strata = None, weights, classes
     if groups is not None:
         unit_of_row = number_labels(groups, "groups", n_rows)[1]

@@ -26,9 +26,8 @@ def associated_columns(matrix: Any, schema: Schema) -> np.ndarray:
     from scipy import sparse
 
     n_columns, remedy = matrix.shape[1], "Use kind='oob', or select variables first."
-    limits.refuse_above(
-        limits.MAX_CONDITIONED_COLUMNS, n_columns, "variables to condition on", remedy
-    )
+    most = limits.MAX_CONDITIONED_COLUMNS
+    limits.refuse_above(most, n_columns, "variables to condition on", remedy)
     sample = dense(matrix[:: -(-matrix.shape[0] // _SAMPLED_ROWS)])
     bins = list(map(_bin_numbers, sample.T, schema.levels))
     sizes = np.array([numbers.max() + 1 for numbers in bins])

@@ -50,20 +50,16 @@ def weigh_evidence(
     variance = squares.sum(axis=1)
     # Where a few blocks make up the variance, it is as uncertain as if there were no others.
     counted = 3 * variance**2 / np.maximum((squares**2).sum(axis=1), 1e-300)
-    return Evidence(
-        gains.sum(axis=1),
-        variance * (_ROWS_SERVE_TWICE if rows.left_out else 1),
-        np.minimum(counted, np.count_nonzero(sizes) - 1),
-    )
+    freedom = np.minimum(counted, np.count_nonzero(sizes) - 1)
+    variance *= _ROWS_SERVE_TWICE if rows.left_out else 1
+    return Evidence(gains.sum(axis=1), variance, freedom)
 
 
 def false_discovery_rates(p_values: np.ndarray) -> np.ndarray:
     """Benjamini and Hochberg's q-values. scipy.stats has them, but is slow to import."""
     order = np.argsort(p_values)[::-1]
-    rates = np.empty(len(order))
-    rates[order] = np.minimum.accumulate(
-        p_values[order] * len(order) / np.arange(len(order), 0, -1)
-    )
+    rates, ranks = np.empty(len(order)), np.arange(len(order), 0, -1)
+    rates[order] = np.minimum.accumulate(p_values[order] * len(order) / ranks)
     return rates
 
 
@@ -73,9 +69,8 @@ def _gains_of_trees(
     """The unseen gains as `(variables, blocks)`, and the rows that were tested in each block."""
     ensemble = replace(forest.ensemble, trees=forest.ensemble.trees[:n_trees])
     reached = leaves(ensemble, rows.matrix, threads)
-    parts, amounts, scales = forest.task.split_terms(
-        rows.target.values, rows.stands_for, _MOST_PARTS
-    )
+    target = rows.target.values
+    parts, amounts, scales = forest.task.split_terms(target, rows.stands_for, _MOST_PARTS)
 
     def add_tree(place: int, gains: np.ndarray, sizes: np.ndarray) -> None:
         if not len(own := rows.of_tree(place)):

@@ -34,9 +34,8 @@ def measure_relevance(forest: Forest, rows: UnseenRows, threads: int) -> Relevan
     blind_loss = (rows.weights[:, None] * (rows.truths - centre) ** 2).sum() or 1.0
     rises /= (sizes.sum() or 1.0) * blind_loss
     among_rows = np.linalg.norm(deviations(rises, sizes), axis=1)
-    return Relevance(
-        rises.sum(axis=1), np.hypot(_ROLES_OF_A_ROW * among_rows, among_trees / blind_loss)
-    )
+    error = np.hypot(_ROLES_OF_A_ROW * among_rows, among_trees / blind_loss)
+    return Relevance(rises.sum(axis=1), error)
 
 
 def _of_trees(forest: Forest, rows: UnseenRows, threads: int) -> tuple[np.ndarray, ...]:

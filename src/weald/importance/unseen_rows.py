@@ -36,21 +36,16 @@ class UnseenRows:
         random = shuffling.random_stream(forest, 0)
         most_rows = min(most_rows, 4 * shuffling.MOST_CELLS // forest.width)
         rows, stands_for = sample_rows(target, most_rows, random)
-        weights, classes = stands_for, target.rows(rows).strata
-        if classes is not None:
+        target, weights = target.rows(rows), stands_for
+        if (classes := target.strata) is not None:
             weights = weights / np.maximum(np.bincount(classes, weights), LEAST_CLASS)[classes]
 
         names, units = np.unique(data.units[rows], return_inverse=True)
         n_blocks = np.clip(_MOST_SUMS // matrix.shape[1], _FEWEST_BLOCKS, _MOST_BLOCKS)
         mask_of = shuffling.rows_left_out(forest, matrix.shape[0]) if out_of_bag else None
-        return cls(
-            matrix[rows],
-            target.rows(rows),
-            stands_for,
-            weights / weights.sum(),
-            random.permutation(len(names))[units] % n_blocks,
-            (lambda tree: np.flatnonzero(mask_of(tree)[rows])) if mask_of else None,
-        )
+        left_out = (lambda tree: np.flatnonzero(mask_of(tree)[rows])) if mask_of else None
+        blocks = random.permutation(len(names))[units] % n_blocks
+        return cls(matrix[rows], target, stands_for, weights / weights.sum(), blocks, left_out)
 
     def __len__(self) -> int:
         return len(self.blocks)

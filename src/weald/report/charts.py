@@ -58,10 +58,7 @@ class Chart:
 
 
 def out_of_bag_curve(curve: list[OutOfBagError], shares: bool) -> Chart:
-    trees, forest, single = (
-        np.array([point.get(key) for point in curve], dtype=float)
-        for key in ("trees", "error", "tree_error")
-    )
+    trees, forest, single = _columns(curve, "trees", "error", "tree_error")
     with _axes((_WIDTH, 2.8), "Trees", "Misclassified" if shares else "Mean squared error") as axes:
         axes.plot(trees, single, color=GREY, linewidth=1.2)
         axes.plot(trees, forest, color=COLOURS[0], linewidth=2, marker="o", markevery=[-1])
@@ -73,10 +70,7 @@ def out_of_bag_curve(curve: list[OutOfBagError], shares: bool) -> Chart:
 
 
 def calibration(bins: list[CalibrationBin], shares: bool) -> Chart:
-    predicted, observed, low, high = (
-        np.array([each.get(key) for each in bins], dtype=float)
-        for key in ("predicted", "observed", "low", "high")
-    )
+    predicted, observed, low, high = _columns(bins, "predicted", "observed", "low", "high")
     labels = ("Probability given", "Share that came true") if shares else ("Predicted", "Observed")
     with _axes((_WIDTH, 3.6), *labels) as axes:
         axes.vlines(predicted, low, high, color=_PALE, linewidth=3)
@@ -91,9 +85,8 @@ def calibration(bins: list[CalibrationBin], shares: bool) -> Chart:
 def roc(curves: list[RocCurve], score: Score) -> Chart:
     """The ROC curves. On each, a dot marks where the model's own predictions lie."""
     records, legend = {record["class"]: record for record in score.get("classes", ())}, []
-    with _axes(
-        (_WIDTH, 3.6), "False alarms among the other rows", "Share of the class found"
-    ) as axes:
+    labels = "False alarms among the other rows", "Share of the class found"
+    with _axes((_WIDTH, 3.6), *labels) as axes:
         for curve, colour in zip(curves, COLOURS, strict=False):
             axes.plot(curve["false_positive_rate"], curve["sensitivity"], color=colour)
             legend.append((colour, f"{curve['class']} (AUC {fixed(curve['auc'], 2)})"))
@@ -149,13 +142,16 @@ def part_map(squares: Squares, test: str, noun: str) -> Chart:
         return Chart(_svg(axes), legend if parts.max() < len(MANY_COLOURS) - 1 else ())
 
 
+def _columns(records: Sequence[Any], *keys: str) -> list[np.ndarray]:
+    return [np.array([record.get(key) for record in records], dtype=float) for key in keys]
+
+
 @contextmanager
 def _axes(size: tuple[float, float], across: str = "", up: str = "") -> Iterator[Axes]:
     with style.context(_STYLE, after_reset=True):
         axes = Figure(size, layout="constrained").add_subplot(xlabel=across, ylabel=up)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set(major_locator=MaxNLocator(5, steps=[1, 2, 5]))
-            axis.set(major_formatter=_Ticks())
+            axis.set(major_locator=MaxNLocator(5, steps=[1, 2, 5]), major_formatter=_Ticks())
         yield axes
 
 

@@ -102,12 +102,10 @@ def _source(model: TrainedModel, variable: str) -> str:
 
 def _contents(model: TrainedModel) -> Table:
     responses = model.forest.responses is not None
+    training_rows = "yes, their variables, for --applicability" if model.applicability else "no"
     rows = [
         ["Training responses", "yes, for --interval" if responses else "no"],
-        [
-            "Training rows",
-            "yes, their variables, for --applicability" if model.applicability else "no",
-        ],
+        ["Training rows", training_rows],
         ["Out-of-bag results of single rows", "yes" if model.forest.out_of_bag else "no"],
         ["Locations", _locations(model)],
     ]

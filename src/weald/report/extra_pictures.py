@@ -30,9 +30,8 @@ def write_extra_pictures(rasters: Mapping[str, Path], model: TrainedModel) -> No
         _probabilities(path, model)
     if path := rasters.get("applicability"):
         (cells,), size, caption = read_reduced(path, [2])
-        colours, legend = quick_look.paint_classes(
-            cells.compressed(), _APPLICABLE, _APPLICABLE_COLOURS
-        )
+        values = cells.compressed()
+        colours, legend = quick_look.paint_classes(values, _APPLICABLE, _APPLICABLE_COLOURS)
         title = f"Area of applicability for {target}"
         write_picture(picture_of(path), paint(cells, colours, size), legend, title, caption)
     if path := rasters.get("why"):
@@ -93,9 +92,8 @@ def _panels(
     bands, size, caption = read_reduced(path, [index + 1 for index in shown], side)
     scale = scale or Scale.of(bands.compressed(), DIVERGING)
     width, height = max(size[0], side // 2) + _GAP, size[1] + _HEADING + _GAP
-    sheet = Image.new(
-        "RGB", (across * width - _GAP, math.ceil(len(shown) / across) * height - _GAP), "white"
-    )
+    down = math.ceil(len(shown) / across)
+    sheet = Image.new("RGB", (across * width - _GAP, down * height - _GAP), "white")
     for place, (index, cells) in enumerate(zip(shown, bands, strict=True)):
         left, top = place % across * width, place // across * height
         name = quick_look.fitted(names[index], 16, width - _GAP)

@@ -114,21 +114,15 @@ def importance_margin(record: Importance) -> float | None:
 
 
 def attribute_statistics(found: Diagnostics) -> Table | None:
-    if not found.attribute_statistics:
+    if not (records := found.attribute_statistics):
         return None
-    levels = [
-        key.removeprefix("splits_") for key in found.attribute_statistics[0] if "splits" in key
-    ]
-    rows = [
-        [
-            found.title(record["variable"]),
-            *(f"{record.get(f'splits_{n}'):,} / {record.get(f'candidates_{n}'):,}" for n in levels),
-        ]
-        for record in _by_importance(found, found.attribute_statistics)[:TOP_VARIABLES]
-    ]
-    note = shortened(
-        len(rows), len(found.variables), "variables", "tables/attribute_statistics.csv"
-    )
+    levels = [key.removeprefix("splits_") for key in records[0] if "splits" in key]
+    rows = []
+    for r in _by_importance(found, records)[:TOP_VARIABLES]:
+        cells = [f"{r.get(f'splits_{n}'):,} / {r.get(f'candidates_{n}'):,}" for n in levels]
+        rows.append([found.title(r["variable"]), *cells])
+    file = "tables/attribute_statistics.csv"
+    note = shortened(len(rows), len(found.variables), "variables", file)
     note += "Nodes that split on the variable / nodes that tried it. Level 0 is the root."
     return Table("Attribute statistics", ["Variable", *(f"Level {n}" for n in levels)], rows, note)
 

@@ -31,9 +31,8 @@ def print_summary(summary: PredictionSummary, console: Console) -> None:
 
 def _sources(summary: PredictionSummary) -> Table:
     """Each variable's source. Of very many, those read by their own names are only counted."""
-    rows = [
-        [titled(name, summary.descriptions), source] for name, source in summary.sources.items()
-    ]
+    descriptions = summary.descriptions
+    rows = [[titled(name, descriptions), source] for name, source in summary.sources.items()]
     if len(rows) > _MOST_FIELDS:
         rows = [[name, source] for name, source in rows if name not in summary.plain_fields]
         rows.append([f"{len(summary.sources) - len(rows):,} others", "the fields of their names"])

@@ -36,9 +36,8 @@ def _seconds_left(done: float, total: float, elapsed: float) -> float:
 def _status(done: float, total: float | None, elapsed: float) -> str:
     if not total or not done:
         return _duration(elapsed)
-    return (
-        f"{min(done / total, 1):.0%}, about {_duration(_seconds_left(done, total, elapsed))} left"
-    )
+    left = _duration(_seconds_left(done, total, elapsed))
+    return f"{min(done / total, 1):.0%}, about {left} left"
 
 
 def _duration(seconds: float) -> str:

@@ -4,7 +4,6 @@ Pillow draws it, since importing Matplotlib takes longer than making many a map.
 """
 
 import math
-import os
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -32,15 +31,9 @@ _VIRIDIS = "440154 414487 2a788e 22a884 7ad151 fde725"
 DIVERGING = "2166ac 67a9cf e6e2dc ef8a62 b2182b"
 
 
-def write_quick_look(
-    map_path: str | os.PathLike[str],
-    picture_path: str | os.PathLike[str],
-    *,
-    title: str,
-    classes: Mapping[int, str] | None = None,
-) -> None:
-    """Draw the map's first band as a PNG. `classes` defaults to those named in the map."""
-    classes = classes or read_classes(map_path)
+def write_quick_look(map_path: Path, picture_path: Path, *, title: str) -> None:
+    """Draw the map's first band as a PNG, with the classes that the map names, if any."""
+    classes = read_classes(map_path)
     (cells,), size, caption = read_reduced(map_path)
     values = cells.compressed()
     if classes:
@@ -59,7 +52,7 @@ def paint(cells: np.ma.MaskedArray, colours: np.ndarray, size: tuple[int, int]) 
 
 
 def write_picture(
-    path: str | os.PathLike[str], drawn: Image.Image, legend: Image.Image, title: str, caption: str
+    path: Path, drawn: Image.Image, legend: Image.Image, title: str, caption: str
 ) -> None:
     top = 2 * _MARGIN + _LINE
     bottom = top + max(drawn.height, legend.height)
@@ -75,10 +68,10 @@ def write_picture(
 
 
 def read_reduced(
-    path: str | os.PathLike[str], bands: Sequence[int] | None = (1,), side: int = SIDE
+    path: Path, bands: Sequence[int] | None = (1,), side: int = SIDE
 ) -> tuple[np.ma.MaskedArray, tuple[int, int], str]:
     """Read the bands north up, reduced to fit the picture. Also gives its size and a caption."""
-    with rasterio.open(Path(path).absolute()) as source:
+    with rasterio.open(path.absolute()) as source:
         across, down = source.res
         extent = np.array([source.width * across, source.height * down])
         if source.crs and source.crs.is_geographic:

@@ -186,9 +186,8 @@ def runs(found: Diagnostics) -> Table | None:
     names = [f"{run['run']}{' (kept)' if run['kept'] else ''}" for run in found.runs]
     seeds = [str(run["seed"]) for run in found.runs]
     note = f"{TESTS[found.runs[0]['test']].name} scores. The run with the median score is kept."
-    return _of_records(
-        "Validation runs", {"Run": names, "Seed": seeds}, found.runs, IN_TABLES, note
-    )
+    labels = {"Run": names, "Seed": seeds}
+    return _of_records("Validation runs", labels, found.runs, IN_TABLES, note)
 
 
 def intervals(found: Diagnostics) -> Table | None:

@@ -53,9 +53,8 @@ def print_table(table: Table | None, console: Console | None = None) -> None:
 def grid_of(
     table: Table, text: Callable[[str], Text], lines: box.Box | None, **of_columns: Any
 ) -> rich_table.Table:
-    grid = rich_table.Table(
-        box=lines, show_header=bool(table.headers), show_edge=False, pad_edge=False
-    )
+    has_headers = bool(table.headers)
+    grid = rich_table.Table(box=lines, show_header=has_headers, show_edge=False, pad_edge=False)
     headers = table.headers or [""] * len(table.rows[0] if table.rows else ())
     for index, header in enumerate(headers):
         side: rich_table.JustifyMethod = "left" if index < table.text_columns else "right"
@@ -68,6 +67,8 @@ def grid_of(
 def print_diagnostics(diagnostics: Diagnostics, console: Console | None = None) -> None:
     """Print the tables, and last the findings, where they stay in view."""
     console, found = console or make_console(), diagnostics
+    headline = "validation" if found.shares_folds else found.headline[0]
+    tests = dict.fromkeys(["training", "validation", headline])
     for table in [
         model_tables.characteristics(found),
         model_tables.variables(found),
@@ -77,7 +78,7 @@ def print_diagnostics(diagnostics: Diagnostics, console: Console | None = None) 
         model_tables.importance(found),
         score_tables.out_of_bag_errors(found),
         score_tables.runs(found),
-        *(score_tables.by_class(found, test) for test in _tests_by_class(found)),
+        *(score_tables.by_class(found, test) for test in tests),
         score_tables.confusion(found, MOST_CLASSES_ACROSS),
         score_tables.intervals(found),
         score_tables.regions(found),
@@ -96,11 +97,6 @@ def print_findings(notes: list[str], findings: list[Finding], console: Console) 
     for finding in findings:
         _print_sentence(console, "!" if finding["level"] == "warning" else " ", finding["text"])
     console.print()
-
-
-def _tests_by_class(found: Diagnostics) -> list[str]:
-    headline = "validation" if found.shares_folds else found.headline[0]
-    return list(dict.fromkeys(["training", "validation", headline]))
 
 
 def _print_sentence(console: Console, mark: str, sentence: str) -> None:

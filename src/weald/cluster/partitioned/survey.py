@@ -32,10 +32,8 @@ def survey(
     partitions: Sequence[Any], settings: Settings, categorical: Any, compute: Compute
 ) -> Survey:
     def look(declared: Any) -> list[Survey]:
-        tasks = [
-            dask.delayed(_survey_one)(partition, number, settings, declared)
-            for number, partition in enumerate(partitions)
-        ]
+        one = dask.delayed(_survey_one)
+        tasks = [one(part, number, settings, declared) for number, part in enumerate(partitions)]
         return [each for each in compute(tasks) if each is not None]
 
     found = look(categorical)

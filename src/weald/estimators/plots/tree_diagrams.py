@@ -104,11 +104,8 @@ def _arrange(branches: list[Branch]) -> tuple[dict[int, tuple[float, int]], int]
 
 
 def _draw_edges(ax: Any, branches: list[Branch], places: dict[int, tuple[float, int]]) -> None:
-    edges = [
-        np.array([places[branch.node], places[child.node]])
-        for branch in branches
-        for child in branch.children
-    ]
+    pairs = [(branch.node, child.node) for branch in branches for child in branch.children]
+    edges = [np.array([places[parent], places[child]]) for parent, child in pairs]
     ax.add_collection(LineCollection(edges, colors="grey", linewidths=0.8), autolim=False)
     for edge, answer, side in zip(edges, ["yes ", " no"], ["right", "left"], strict=False):
         ax.text(*edge.mean(axis=0), answer, ha=side, va="bottom", size=_FONT_SIZE)

@@ -27,19 +27,14 @@ def write_archive(
         for name, array in arrays.items()
     }
     _refuse_large(sum(array.nbytes for array in stored.values()))
-    index = {
-        name: {"type": array.dtype.str, "shape": array.shape} for name, array in stored.items()
-    }
+    index = {name: {"type": each.dtype.str, "shape": each.shape} for name, each in stored.items()}
     header = {"format": "weald", "version": FORMAT_VERSION, "written_by": __version__, **header}
     text = json.dumps({**header, "arrays": index}, default=np.generic.item)
-    members = {_HEADER: memoryview(text.encode())}
-    members |= {
-        f"{name}.bin": array.reshape(-1).view(np.uint8).data for name, array in stored.items()
-    }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, content in members.items():
-            # Undated, so that equal models give equal files.
-            archive.writestr(zipfile.ZipInfo(name), content)
+        # Undated, so that equal models give equal files.
+        archive.writestr(zipfile.ZipInfo(_HEADER), text)
+        for name, array in stored.items():
+            archive.writestr(zipfile.ZipInfo(f"{name}.bin"), array.reshape(-1).view(np.uint8).data)
 
 
 def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -92,9 +87,8 @@ def take(
     fits = array.ndim == len(shape) and all(
         wanted in (-1, found) for wanted, found in zip(shape, array.shape, strict=True)
     )
-    require(
-        fits and np.can_cast(array.dtype, dtype, "same_kind"), f"{name} has the wrong shape or type"
-    )
+    is_castable = np.can_cast(array.dtype, dtype, "same_kind")
+    require(fits and is_castable, f"{name} has the wrong shape or type")
     return array.astype(dtype)
 
 

@@ -48,12 +48,12 @@ def save_model(
     metadata: dict[str, Any] | None = None,
     arrays: dict[str, np.ndarray] | None = None,
 ) -> None:
-    settings = forest.settings  # If boosted, they keep the limit on the rounds.
+    settings = forest.settings
+    if not settings.is_boosted:  # If boosted, they keep the limit on the rounds.
+        settings = replace(settings, n_trees=forest.n_trees)
     header: dict[str, Any] = {
         "kind": kind,
-        "settings": asdict(
-            settings if settings.is_boosted else replace(settings, n_trees=forest.n_trees)
-        ),
+        "settings": asdict(settings),
         "schema": asdict(forest.schema),
         "classes": [labels_to_json(labels) for labels in forest.output_classes],
         "n_outputs": forest.n_outputs,
@@ -74,9 +74,8 @@ def save_model(
         if (trees := kept.error_trees) is not None:
             header["error_trees"] = {"is_wide": trees.layout.is_wide, "rounds": trees.rounds}
             stored |= {_ERRORS + name: array for name, array in trees_to_arrays(trees).items()}
-    write_archive(
-        path, header, stored | {_OWNER + name: array for name, array in (arrays or {}).items()}
-    )
+    stored |= {_OWNER + name: array for name, array in (arrays or {}).items()}
+    write_archive(path, header, stored)
 
 
 def load_model(path: str | os.PathLike[str]) -> StoredModel:
@@ -151,10 +150,9 @@ def _check_schema(schema: Schema) -> None:
     require({*dict(schema.notations), *(schema.dates or ())} <= {*texts}, "a date has no variable")
     require(0 < len(schema.names) == len(schema.categories), "its variables do not add up")
     for first, name, width in schema.vectors:
-        is_sound = isinstance(name, str) and isinstance(first, int) and isinstance(width, int)
-        require(
-            is_sound and 0 <= first < first + width <= len(schema.names), "a vector is out of range"
-        )
+        is_typed = isinstance(name, str) and isinstance(first, int) and isinstance(width, int)
+        is_sound = is_typed and 0 <= first < first + width <= len(schema.names)
+        require(is_sound, "a vector is out of range")
     widths = [span.stop - span.start for span in schema.columns.values()]
     require(sum(widths) == len(schema.names), "two variables have one name")
 
@@ -181,9 +179,8 @@ def _responses(forest: Forest, header: dict[str, Any], arrays: dict[str, np.ndar
     leaves = take(arrays, "responses/leaves", np.int32, (len(grown.trees), n_rows))
     for tree, found in zip(grown.trees, leaves, strict=True):
         require(within(found, 0, len(tree.nodes) - 1), "a response has no leaf")
-    values, weights = (
-        take(arrays, f"responses/{name}", np.float64, (n_rows,)) for name in ("values", "weights")
-    )
+    values = take(arrays, "responses/values", np.float64, (n_rows,))
+    weights = take(arrays, "responses/weights", np.float64, (n_rows,))
     stretches = take(arrays, "responses/stretches", np.float64, (-1,))
     span = values[[0, -1]]
     if "responses/span" in arrays:
