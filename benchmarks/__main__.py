@@ -17,6 +17,7 @@ SUITES = [
     "costs",
     "maps",
     "finishing",
+    "assessment",
     "spatial",
     "commands",
     "cluster",

@@ -70,14 +70,17 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return f"{share:z.{decimals}%}"
 
 
-def with_margin(value: float | None, margin: float | None, is_share: bool = True) -> str:
-    """A figure ± half its interval. An amount has the decimals that give its margin two digits."""
-    if value is None or margin is None:
+def with_bounds(value: float | None, ends: Sequence[float] | None, unit: str | None = None) -> str:
+    """A share, or an amount in a `unit`, with its interval. An exact figure stands alone."""
+    if value is None or ends is None:
         return UNDEFINED
-    if is_share:
-        return f"{percent(value)} ± {percent(margin)}"
-    decimals = max(0, 1 - math.floor(math.log10(margin or abs(value) or 10)))
-    return f"{value:,.{decimals}f} ± {margin:,.{decimals}f}"
+    width, figures = ends[1] - ends[0], (value, *ends)
+    if unit is None:
+        middle, low, high = map(percent, figures)
+    else:  # The decimals give two digits to the interval, and to the amount itself.
+        decimals = max(0, 1 - math.floor(math.log10(min(width / 2, value or width) or 1)))
+        middle, low, high = (f"{each:,.{decimals}f}" if width else number(each) for each in figures)
+    return f"{middle}{unit or ''}" + f" ({low} to {high})" * (width > 1e-12)
 
 
 def p_value(value: float | None) -> str:

@@ -28,7 +28,8 @@ def test_the_worked_example_of_olofsson_et_al(tmp_path):
     assert column(found, "mapped_hectares") == pytest.approx([18_000, 13_500, 288_000, 580_500])
     assert np.round(column(found, "hectares")).tolist() == [21_158, 11_686, 285_770, 581_386]
     assert np.round(column(found, "hectares_margin")).tolist() == [6_158, 3_756, 15_510, 16_282]
-    assert "21,158 ± 6,158 ha" in found.findings[0]["text"]
+    low, high = found.classes[0]["hectares_bounds"]
+    assert f"21,158 ha ({low:,.0f} to {high:,.0f})" in found.findings[0]["text"]
     assert found.error_matrix == PAPER_COUNTS.tolist()
 
     # Equations 6 and 7, term by term.
@@ -104,9 +105,8 @@ def test_a_sample_of_one_map_assesses_another(tmp_path):
     assert found.accuracy == pytest.approx(0.95)
     assert abs(found.classes[0]["share"] - 0.5) < found.classes[0]["share_margin"] < 0.07
     assert "other_map" not in warnings_of(found)
-    assert "other_map" in warnings_of(
+    with pytest.raises(weald.WealdError, match="cannot be weighed"):
         weald.assess(path, points.drop(columns="STRATUM_HA"), "truth")
-    )
     without_rare = weald.assess(path, points[points.MAP_CLASS == 1], "truth")
     assert without_rare.accuracy_margin == pytest.approx(0.05)
 

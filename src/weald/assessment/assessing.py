@@ -8,24 +8,29 @@ from typing import Any
 import numpy as np
 
 from weald.assessment import findings
-from weald.assessment.classes import estimate_classes
+from weald.assessment.classes import Under, estimate_classes
 from weald.assessment.maps import declares_classes, refuse_empty
+from weald.assessment.reach import REMEDY, check_reach, probes
 from weald.assessment.reference import Reference
 from weald.assessment.result import Assessment, NumberAssessment, PointCounts
+from weald.assessment.strata import SAME_AREA, as_drawn, places_of, unknown_strata
 from weald.errors import WealdError
 from weald.json_data import plain
 from weald.mapping.census import Chunk, MappedClass, NotClasses, take_census
-from weald.tasks.columns import MAP_CLASS
+from weald.mapping.ground_areas import GroundAreas
+from weald.tasks.columns import MAP_CLASS, STRATUM_HA
 from weald.tasks.numbers import Numbers
 from weald.tasks.scoring.bounds import bounds
 from weald.tasks.scoring.curves import calibration_of_numbers
 from weald.tasks.task import Predictions
 from weald.variables.layers.raster import RasterLayer
+from weald.wording import percent
 
 _DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d+")
 _SURELY_CLASSES = 20
 _AGREEMENT_OF_CLASSES = 1 / 3
+_WEIGHED_ROWS = 200_000
 
 
 def assess_map(
@@ -37,17 +42,17 @@ def assess_map(
     if task == "regression" or (task is None and _share(_DECIMAL, labels) > 0.5):
         return _assess_numbers(layer, reference, threads)
     try:
-        classes, codes = _census_and_codes(layer, reference, threads)
+        classes, under, probed = _census_and_codes(layer, reference, threads)
     except NotClasses as error:
         if task is None and _share(_DECIMAL, labels) + _share(_WHOLE, labels) > 0.5:
             return _assess_numbers(layer, reference, threads)
         raise WealdError(
             f"{error.text} Give a map of classes, or a target of numbers with --task regression."
         ) from None
-    if task is None and _are_amounts(classes, codes, labels):
-        return _assess_numbers(layer, reference, threads, codes)
-    used, facts = _account(layer, reference, codes, labels == "")
-    return estimate_classes(layer, reference, classes, codes, used, facts)
+    if task is None and _are_amounts(classes, under.codes, labels):
+        return _assess_numbers(layer, reference, threads, is_guess=True)
+    used, facts = _account(layer, reference, under.codes, labels == "")
+    return estimate_classes(layer, reference, classes, under, probed, used, facts)
 
 
 def _share(pattern: re.Pattern[str], labels: np.ndarray) -> float:
@@ -70,13 +75,16 @@ def _are_amounts(classes: list[MappedClass], codes: np.ndarray, labels: np.ndarr
 
 def _census_and_codes(
     layer: RasterLayer, reference: Reference, threads: int
-) -> tuple[list[MappedClass], np.ndarray]:
-    """The map's classes, and the code under each point or NaN, from one reading of the map."""
-    positions = layer.grid.positions(reference.points)
+) -> tuple[list[MappedClass], Under, np.ndarray]:
+    """The map's classes, what is under each point, and each probe's code, from one reading."""
+    count = len(reference.points)
+    positions = np.hstack(
+        [layer.grid.positions(each) for each in (reference.points, probes(layer))]
+    )
     inside = np.flatnonzero(layer.grid.holds(*positions))
     inside = inside[np.argsort(positions[0][inside])]
     rows, columns = (axis[inside].astype(np.int64) for axis in positions)
-    codes = np.full(len(reference.points), np.nan)
+    codes, weights = np.full((2, positions.shape[1]), np.nan)
 
     def pick_up(chunk: Chunk) -> None:
         top, left, height, width = chunk.window
@@ -84,10 +92,13 @@ def _census_and_codes(
         here = here[(columns[here] >= left) & (columns[here] < left + width)]
         slots = chunk.slots[rows[here] - top, columns[here] - left]
         codes[inside[here]] = [chunk.codes.get(slot, np.nan) for slot in slots.tolist()]
+        runs = (left % chunk.run + columns[here] - left) // chunk.run
+        weights[inside[here]] = chunk.weights[rows[here] - top, runs]
 
     classes = take_census(layer.raster, layer.grid, threads, pick_up)[0]
     refuse_empty(layer, classes)
-    return classes, codes
+    hectares = weights[:count] * (GroundAreas(layer.grid).hectares_per_weight or 1)
+    return classes, Under(codes[:count], hectares), codes[count:]
 
 
 def _account(
@@ -116,23 +127,29 @@ def _account(
 
 
 def _assess_numbers(
-    layer: RasterLayer, reference: Reference, threads: int, values: np.ndarray | None = None
+    layer: RasterLayer, reference: Reference, threads: int, is_guess: bool = False
 ) -> NumberAssessment:
-    """Score a map of numbers. Any `values` are whole ones at the points, judged to be amounts."""
-    is_guess = values is not None
-    if values is None:
-        values = layer.at_points(reference.points, threads)[0].astype(float)
+    """Score a map of numbers. `is_guess` tells that its whole numbers were judged to be amounts."""
+    values = layer.at_points(reference.points, threads)[0].astype(float)
     observed = reference.numbers(reference.target)
     used, facts = _account(layer, reference, values, np.isnan(observed))
-    observed, values = observed[used], values[used]
-    task, compared = Numbers(), (observed, Predictions(values))
-    score = task.score(*compared)
-    score["bounds"] = bounds(score, partial(task.left_out, *compared), [np.arange(len(values))])
+    weights = _weights(layer, reference, used, ~np.isnan(values), threads)
+    probed = layer.at_points(probes(layer), threads)[0].astype(float)
+    reach = check_reach(layer, reference, used, probed, weights)
+    observed, values, is_weighed = observed[used], values[used], np.ptp(weights) > 0
+    # A point is repeated by its weight, and the bounds leave out all rows of a place together.
+    repeats = weights * max(_WEIGHED_ROWS, 10 * len(weights)) if is_weighed else np.ones(1)
+    rows = np.repeat(np.arange(len(weights)), np.ceil(repeats).astype(int))
+    task, compared = Numbers(), (observed[rows], Predictions(values[rows]))
+    score, places = task.score(*compared), places_of(reference, used)[rows]
+    score["bounds"] = bounds(score, partial(task.left_out, *compared), [places])
+    if is_weighed:  # The slope's test would take the repeats for points.
+        score.update({"rows": len(values), "standard_error": None, "p_value": None})
     return NumberAssessment(
         task="regression",
         **facts,
-        sampling=findings.SIMPLE_SAMPLING,
-        findings=findings.of_numbers(score, facts["points"], reference, is_guess),
+        sampling=findings.DRAWN_SAMPLING if is_weighed else findings.SIMPLE_SAMPLING,
+        findings=findings.of_numbers(score, facts["points"], reference, is_guess, reach),
         calibration=plain(calibration_of_numbers(observed, values)),
         r2=score["r2"],
         rmse=score["rmse"],
@@ -140,3 +157,23 @@ def _assess_numbers(
         bias=score["bias"],
         score=score,
     )
+
+
+def _weights(
+    layer: RasterLayer, reference: Reference, used: np.ndarray, on_map: np.ndarray, threads: int
+) -> np.ndarray:
+    """The share of a map of numbers that each used point stands for."""
+    strata, count = None, np.count_nonzero(used)
+    if STRATUM_HA in reference.table:
+        ((whole,),) = take_census(layer.raster, layer.grid, threads, as_one_class=True)
+        strata = as_drawn(reference, whole.hectares or 0, used, on_map)
+    if strata is None:
+        if MAP_CLASS in reference.table and len(set(reference.labels(MAP_CLASS))) > 1:
+            raise unknown_strata(reference)
+        return np.full(count, 1 / count)
+    if (covered := strata.point_weights.sum()) < SAME_AREA:
+        raise WealdError(
+            f"The labelled points of {reference.origin.source} stand for only "
+            f"{percent(covered, 0)} of {layer.label}, by their {STRATUM_HA}. {REMEDY}"
+        )
+    return strata.point_weights

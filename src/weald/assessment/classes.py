@@ -1,53 +1,49 @@
 """The accuracy and the areas of a map of classes, from its census and its reference points."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from weald import limits
-from weald.assessment import findings
+from weald.assessment import bounds, findings
 from weald.assessment.estimators import Estimate, StratifiedSample
 from weald.assessment.maps import legend_of, map_doubts
+from weald.assessment.reach import check_reach
 from weald.assessment.reference import Legend, Reference
 from weald.assessment.result import ClassAssessment, ClassEstimate
+from weald.assessment.strata import SAME_AREA, SURE, Strata, as_drawn, places_of, unknown_strata
 from weald.errors import WealdError, listed
 from weald.json_data import plain
 from weald.mapping.census import MappedClass
-from weald.tasks.columns import MAP_CLASS, STRATUM_HA
+from weald.tasks.columns import MAP_CLASS
 from weald.variables.layers.raster import RasterLayer
 from weald.wording import listing
 
 _FAR_BETTER = 0.15  # As a share of the points.
-_SAME_AREA = 0.99
+_FEW_MOVED = 0.02  # Of the points.
 
 
-class Strata(NamedTuple):
-    """The reference points' strata: this map's classes, or those that they were drawn in."""
+class Under(NamedTuple):
+    """What a map of classes has under each of some places."""
 
-    names: list[str]
-    weights: np.ndarray
-    """Each stratum's share of the map."""
-    is_whole: np.ndarray
-    """Whether each stratum is a single cell."""
-    of_points: np.ndarray
-    """Each used point's stratum, as a place in `names`."""
-    are_own: bool = True
-    """Whether the strata are this map's classes."""
-    misplaced: int = 0
-    """The number of points that were drawn in another stratum, whose weight is not known."""
+    codes: np.ndarray
+    """The cell's code, or NaN."""
+    hectares: np.ndarray
+    """The cell's area. Without a CRS, only their ratios mean anything."""
 
 
 def estimate_classes(
     layer: RasterLayer,
     reference: Reference,
     census: list[MappedClass],
-    codes: np.ndarray,
+    under: Under,
+    probed: np.ndarray,
     used: np.ndarray,
     facts: dict[str, Any],
 ) -> ClassAssessment:
-    """Estimate a class map's accuracy and areas. `codes` holds the map's value at each point."""
+    """Estimate a class map's accuracy and areas. `probed` holds its codes at the `probes`."""
+    codes = under.codes
     legend, labels = Legend(census, legend_of(layer)), reference.labels(reference.target)[used]
     matches = legend.match(labels)
     classes = _all_classes(layer, reference, census, legend, matches)
@@ -60,18 +56,25 @@ def estimate_classes(
     if coded := legend.read_as_codes(matches):
         _refuse_other_numbering(counts, coded, reference, layer)
     strata = _find_strata(reference, legend, classes, mapped, used, ~np.isnan(codes))
-    sample = _tabulate(strata, mapped, observed, len(names))
+    cells = np.floor(layer.grid.positions(reference.points))[:, used]
+    is_whole, areas = _censuses(strata, classes, cells, under.hectares[used])
+    places = places_of(reference, used)
+    sample = _tabulate(strata, is_whole, areas, places, mapped, observed, len(names))
     if not sample.is_usable.any():
         raise WealdError(
             f"No class of {layer.label} holds two of the labelled points, and an estimate needs "
             "that many. Draw more with `weald sample`, or give --task regression for amounts."
         )
+    weights = sample.point_weights[strata.of_points] * areas
+    reach = check_reach(layer, reference, used, probed, weights)
     too_few = [strata.names[i] for i in np.flatnonzero(~sample.is_usable & (sample.weights > 0))]
     is_unknown = np.array([name in too_few for name in names])
-    shares = _crossed(mapped, observed, counts.shape, sample.point_weights[strata.of_points])
+    shares = _crossed(mapped, observed, counts.shape, weights)
     shares[is_unknown] = np.nan
     own = np.equal.outer(names, strata.names)
     needs = [sample.points_needed(place, own[place]) for place in range(len(names))]
+    is_mapped = np.array([each.cells > 0 for each in classes])
+    can_be_mapped = own.T if strata.are_own else np.tile(is_mapped, (len(strata.names), 1))
     accuracy, margin = sample.accuracy()
     found = ClassAssessment(
         task="classification",
@@ -80,7 +83,8 @@ def estimate_classes(
         findings=[],
         accuracy=float(accuracy),
         accuracy_margin=float(margin),
-        classes=_records(classes, legend, sample, is_unknown, needs),
+        accuracy_bounds=bounds.accuracy_bounds(sample).tolist(),
+        classes=_records(classes, legend, sample, counts, can_be_mapped, is_unknown, needs),
         error_matrix=counts.tolist(),
         error_matrix_shares=plain(shares.tolist()),
     )
@@ -90,9 +94,10 @@ def estimate_classes(
         "labels": findings.labels(found, legend, coded),
         "other_map": findings.other_map(strata.misplaced),
         "rare_class": findings.rare_classes(found, strata.names, needs),
-        "one_cell": findings.shared_cells(layer.grid.positions(reference.points), used),
+        "reach": reach,
     }
-    return replace(found, findings=findings.of_classes(found, reference, warnings))
+    said = findings.of_classes(found, reference, warnings, strata.unsampled)
+    return replace(found, findings=said)
 
 
 def _all_classes(
@@ -135,42 +140,50 @@ def _refuse_other_numbering(
 def _find_strata(
     reference: Reference,
     legend: Legend,
-    classes: Sequence[MappedClass],
+    classes: list[MappedClass],
     mapped: np.ndarray,
     used: np.ndarray,
     on_map: np.ndarray,
 ) -> Strata:
     """Find the points' strata. `mapped` has each used point's class; the masks cover all points."""
     names = [each.name for each in classes]
-    shares, cells = np.array([(each.share, each.cells) for each in classes]).T
-    own = Strata(names, shares, cells == 1, mapped)
-    if MAP_CLASS not in reference.table:
-        return own
-    labels = reference.labels(MAP_CLASS)
-    matches = legend.match(labels)
-    drawn = np.array([matches.get(label, "") for label in labels])
-    moved = np.count_nonzero((drawn[used] != np.take(names, mapped)) & (drawn[used] != ""))
-    hectares = np.array([each.hectares or 0 for each in classes])
-    if STRATUM_HA in reference.table and hectares.any() and "" not in drawn:
-        sizes = reference.numbers(STRATUM_HA)
-        is_of_a_part = (sizes[used] < _SAME_AREA * hectares[mapped]).any()
-        if (moved or is_of_a_part) and (found := _as_drawn(drawn, sizes / hectares.sum(), on_map)):
-            return found._replace(of_points=found.of_points[used])
+    own = Strata(names, np.array([each.share for each in classes]), mapped)
+    moved = 0
+    if MAP_CLASS in reference.table:
+        labels = reference.labels(MAP_CLASS)[used]
+        matches = legend.match(labels)
+        drawn = np.array([matches.get(label, "") for label in labels])
+        moved = np.count_nonzero((drawn != np.take(names, mapped)) & (drawn != ""))
+    hectares = sum(each.hectares or 0 for each in classes)
+    if found := as_drawn(reference, hectares, used, on_map):
+        # Points that kept their class are a sample of it, unless its ground has grown.
+        most = found.weights + SURE * np.sqrt(found.weight_variances)
+        has_grown = (most[found.of_points] < SAME_AREA * own.weights[mapped]).any()
+        if moved or has_grown:
+            return found
+    if moved > _FEW_MOVED * len(mapped):
+        raise unknown_strata(reference)
     return own._replace(misplaced=int(moved))
 
 
-def _as_drawn(drawn: np.ndarray, sizes: np.ndarray, on_map: np.ndarray) -> Strata | None:
-    """The sampled map's strata, or None if one's points differ on its size, a share of this map."""
-    names, first, strata = np.unique(drawn, return_index=True, return_inverse=True)
-    if not ((sizes > 0).all() and np.allclose(sizes, sizes[first][strata], rtol=1e-3, atol=0)):
-        return None
-    # The points that miss this map tell how much of their stratum does.
-    areas = sizes[first] * np.bincount(strata, on_map) / np.bincount(strata)
-    covered = 1.0 if sizes[first].sum() > _SAME_AREA else sizes[first].sum()
-    weights = np.append(areas / areas.sum() * covered, 1 - covered)
-    return Strata(
-        [*names.tolist(), findings.UNSAMPLED], weights, np.zeros(len(weights), bool), strata, False
-    )
+def _censuses(
+    strata: Strata, classes: list[MappedClass], cells: np.ndarray, hectares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which strata have a point in every cell, and each point's weight within its stratum.
+
+    A drawn cell's chance follows its area. A census takes them all, so there the weight must.
+    """
+    rows, count = strata.of_points, len(strata.names)
+    _, first, cell, repeats = np.unique(cells[0] + 1j * cells[1], True, True, True)
+    shared = hectares / repeats[cell]
+    points, reached = np.bincount(rows, minlength=count), np.bincount(rows, shared, count)
+    if strata.are_own:
+        is_whole = np.bincount(rows[first], minlength=count) == [each.cells for each in classes]
+    else:
+        sizes = strata.weights * sum(each.hectares or 0 for each in classes)
+        is_whole = 2 * np.abs(reached - sizes) < reached / points.clip(1)
+    is_whole &= points > 0
+    return is_whole, np.where(is_whole[rows], shared * points[rows] / reached[rows], 1)
 
 
 def _crossed(
@@ -180,30 +193,48 @@ def _crossed(
 
 
 def _tabulate(
-    strata: Strata, mapped: np.ndarray, observed: np.ndarray, count: int
+    strata: Strata,
+    is_whole: np.ndarray,
+    weights: np.ndarray,
+    places: np.ndarray,
+    mapped: np.ndarray,
+    observed: np.ndarray,
+    count: int,
 ) -> StratifiedSample:
     rows, shape = strata.of_points, (len(strata.names), count)
-    called, actual = (_crossed(rows, columns, shape) for columns in (mapped, observed))
-    right = _crossed(rows, mapped, shape, mapped == observed)
-    return StratifiedSample(strata.weights, strata.is_whole, called, actual, right)
+    called, actual = (_crossed(rows, columns, shape, weights) for columns in (mapped, observed))
+    right = _crossed(rows, mapped, shape, weights * (mapped == observed))
+    copies = np.bincount(rows, np.bincount(places)[places], shape[0])
+    worth = np.bincount(rows, minlength=shape[0]).clip(1) / copies.clip(1)  # Kish's.
+    tables = called, actual, right
+    return StratifiedSample(strata.weights, is_whole, *tables, strata.weight_variances, worth)
 
 
 def _records(
     classes: list[MappedClass],
     legend: Legend,
     sample: StratifiedSample,
+    counts: np.ndarray,
+    can_be_mapped: np.ndarray,
     is_unknown: np.ndarray,
     needs: list[np.ndarray],
 ) -> list[ClassEstimate]:
-    def known(estimate: Estimate, is_void: np.ndarray) -> np.ndarray:
-        return np.where(is_void, np.nan, np.array(estimate)).T
+    def known(estimate: Estimate, ends: np.ndarray, is_void: np.ndarray) -> np.ndarray:
+        """A row for each class: its figure, its margin and its two bounds."""
+        figures = np.column_stack([*estimate, ends])
+        return np.where((is_void | np.isnan(estimate.value))[:, None], np.nan, figures)
+
+    def pair(ends: np.ndarray) -> list[float] | None:
+        return None if np.isnan(ends).any() else ends.tolist()
 
     hectares = sum(each.hectares or 0 for each in classes) or np.nan
-    mapped, observed = sample.mapped.sum(axis=0), sample.observed.sum(axis=0)
+    mapped, observed = counts.sum(axis=1), counts.sum(axis=0)
     is_thin = mapped < np.minimum([each.cells for each in classes], 2)
-    shares = known(sample.shares(), is_unknown)
-    users = known(sample.users_accuracy(), is_unknown | is_thin)
-    producers = known(sample.producers_accuracy(), is_unknown)
+    shares = known(sample.shares(), bounds.share_bounds(sample), is_unknown)
+    ends = bounds.users_bounds(sample, can_be_mapped)
+    users = known(sample.users_accuracy(), ends, is_unknown | is_thin)
+    ends = bounds.producers_bounds(sample, can_be_mapped)
+    producers = known(sample.producers_accuracy(), ends, is_unknown)
     records: list[ClassEstimate] = [
         {
             "class": each.name,
@@ -213,12 +244,16 @@ def _records(
             "mapped_hectares": each.hectares,
             "share": shares[index, 0],
             "share_margin": shares[index, 1],
+            "share_bounds": pair(shares[index, 2:]),
             "hectares": shares[index, 0] * hectares,
             "hectares_margin": shares[index, 1] * hectares,
+            "hectares_bounds": pair(shares[index, 2:] * hectares),
             "users_accuracy": users[index, 0],
             "users_margin": users[index, 1],
+            "users_bounds": pair(users[index, 2:]),
             "producers_accuracy": producers[index, 0],
             "producers_margin": producers[index, 1],
+            "producers_bounds": pair(producers[index, 2:]),
             "mapped_points": mapped[index],
             "reference_points": observed[index],
             "more_points": max(2 - mapped[index], 0) if is_unknown[index] else needs[index].sum(),

@@ -32,15 +32,19 @@ class StratifiedSample:
     weights: np.ndarray
     """Each stratum's share of the map."""
     is_whole: np.ndarray
-    """Whether each stratum is a single cell, which one point measures exactly."""
+    """Whether each stratum has a point in every cell: a census, which has no margin."""
     mapped: np.ndarray
     observed: np.ndarray
     right: np.ndarray
     """Counts of the points that are `mapped` as the class, `observed` to be it, and both."""
+    weight_variances: np.ndarray | float = 0.0
+    """The variances of any `weights` that are themselves estimates."""
+    worth: np.ndarray | float = 1.0
+    """The independent points that one of each stratum is worth: under 1 if places repeat."""
 
     @cached_property
     def points(self) -> np.ndarray:
-        return self.observed.sum(axis=1)
+        return self.observed.sum(axis=1).round()
 
     @cached_property
     def is_usable(self) -> np.ndarray:
@@ -64,8 +68,20 @@ class StratifiedSample:
 
     def shares(self) -> Estimate:
         """Each class's true share of the map."""
-        error = np.sqrt(self._variances(self.observed).sum(axis=0))
-        return Estimate(self.point_weights @ self.observed, Z * error + self.left_out)
+        value, margin = self.area(self.observed)
+        return Estimate(value, margin + self.left_out)
+
+    def area(self, hits: np.ndarray) -> Estimate:
+        """The share of the map that each column of `hits` counts, in the usable strata."""
+        variance = self._variances(hits).sum(axis=0) + self.variance_from_sizes(hits)
+        return Estimate(self.point_weights @ hits, Z * np.sqrt(variance))
+
+    def variance_from_sizes(self, sums: np.ndarray) -> np.ndarray:
+        """The part of a total's variance that comes of estimating the strata's sizes."""
+        means = sums / np.maximum(self.points, 1)[:, None]
+        if not self.left_out:  # The sizes add up to the map, so one grows only as others shrink.
+            means = means - self.point_weights @ sums
+        return (self.weight_variances * self.is_usable) @ means**2
 
     def users_accuracy(self) -> Estimate:
         return self._ratio(self.right, self.mapped)
@@ -77,7 +93,7 @@ class StratifiedSample:
         return Estimate(value, margin)
 
     def points_needed(self, index: int, own: np.ndarray) -> np.ndarray:
-        """The further points in each stratum that a rare class's interval needs to be trusted.
+        """The further points in each stratum that a rare class's margin needs to be trusted.
 
         Its variance rests on the few points that found it outside its `own` strata, and is too
         small whenever they are fewer than their due. That ceases to matter once any one point
@@ -103,11 +119,14 @@ class StratifiedSample:
             area = self.point_weights @ whole
             ratio = self.point_weights @ part / area
             squares = part * (1 - ratio) ** 2 + (whole - part) * ratio**2
-            variances = self._variances(part - ratio * whole, squares)
-            return Estimate(ratio, Z * np.sqrt(variances.sum(axis=0)) / area)
+            residuals = part - ratio * whole
+            variance = self._variances(residuals, squares).sum(axis=0)
+            variance += self.variance_from_sizes(residuals)
+            return Estimate(ratio, Z * np.sqrt(variance) / area)
 
     def _variances(self, sums: np.ndarray, squares: np.ndarray | None = None) -> np.ndarray:
         """Each stratum's part in the variance of a total. Counts are their own `squares`."""
         points = np.maximum(self.points, 1)[:, None]
         spread = ((sums if squares is None else squares) - sums**2 / points).clip(0)
-        return self.point_weights[:, None] ** 2 * points * spread / np.maximum(points - 1, 1)
+        weights = self.point_weights * ~self.is_whole
+        return weights[:, None] ** 2 * points * spread / np.maximum(points - 1, 1)

@@ -7,10 +7,11 @@ import numpy as np
 
 from weald.assessment.reference import Legend, Reference
 from weald.assessment.result import ClassAssessment, ClassEstimate, PointCounts
+from weald.assessment.strata import UNSAMPLED
 from weald.model.records import Finding
 from weald.tasks.columns import MAP_CLASS, STRATUM_HA, TRAINED
 from weald.tasks.scoring.records import Score
-from weald.wording import fixed, listing, number, percent, quoted, with_margin
+from weald.wording import fixed, listing, number, percent, quoted, with_bounds
 
 _ASSUMED = (
     "The figures assume that the points {}, that their labels are true, and that none of them "
@@ -24,7 +25,6 @@ DRAWN_SAMPLING = _ASSUMED.format(
     "describe (Stehman 2014)"
 )
 SIMPLE_SAMPLING = _ASSUMED.format("are a simple random or a systematic sample of the whole map")
-UNSAMPLED = "the area outside the sampled map"
 
 _FATES = {
     "off_map": "off the map",
@@ -37,21 +37,28 @@ _MANY = 0.05
 
 
 def of_classes(
-    found: ClassAssessment, reference: Reference, warnings: Mapping[str, Iterable[str]]
+    found: ClassAssessment,
+    reference: Reference,
+    warnings: Mapping[str, Iterable[str]],
+    unsampled: float,
 ) -> list[Finding]:
-    known = sorted((c for c in found.classes if c["share"]), key=lambda c: -(c["share"] or 0))
-    summary = (
-        f"The map's overall accuracy is {with_margin(found.accuracy, found.accuracy_margin)}, "
-        f"estimated from {found.points['used']:,} reference points by the stratified estimators "
-        "of Olofsson et al. (2014), with 95% intervals. Corrected for the map's errors, the areas "
-        f"are {listing([_area(each) for each in known], 7)}."
+    known = [each for each in found.classes if each["share"] is not None]
+    known.sort(key=lambda each: -(each["share"] or 0))
+    part = (
+        f" The points stand for only {percent(1 - unsampled, 0)} of the map: the estimates are for "
+        "that shared ground alone, and the intervals allow for anything in the rest."
     )
-    warnings = {**warnings, "no_errors": _no_errors(found)}
+    summary = (
+        f"The map's overall accuracy is {with_bounds(found.accuracy, found.accuracy_bounds)}, "
+        f"estimated from {found.points['used']:,} reference points by the stratified estimators "
+        f"of Olofsson et al. (2014), with 95% intervals.{part * (unsampled > 0)} Corrected for the "
+        f"map's errors, the areas are {listing([_area(each) for each in known], 7)}."
+    )
     return _findings(summary, found.points, reference, warnings)
 
 
 def of_numbers(
-    score: Score, points: PointCounts, reference: Reference, is_guess: bool
+    score: Score, points: PointCounts, reference: Reference, is_guess: bool, reach: list[str]
 ) -> list[Finding]:
     ends = score["bounds"].get("rmse")
     spread = f" (95% interval {number(ends[0], 3)} to {number(ends[1], 3)})" if ends else ""
@@ -64,11 +71,7 @@ def of_numbers(
         "The map holds many whole numbers that seldom equal the reference's, so they were taken "
         "as amounts. If they are classes, give --task classification."
     )
-    strata = (
-        f"The points were drawn by class ({MAP_CLASS}), so they stand for the map's rare values "
-        "too often. Draw them with `weald sample --task regression`."
-    )
-    warnings = {"task": [guess] * is_guess, "strata": [strata] * (MAP_CLASS in reference.table)}
+    warnings = {"task": [guess] * is_guess, "reach": reach}
     return _findings(summary, points, reference, warnings)
 
 
@@ -83,12 +86,10 @@ def _findings(
 
 
 def _area(record: ClassEstimate) -> str:
-    if record["hectares"] is None:
-        return (
-            f"{with_margin(record['share'], record['share_margin'])} for {quoted(record['class'])}"
-        )
-    size = with_margin(record["hectares"], record["hectares_margin"], is_share=False)
-    return f"{size} ha for {quoted(record['class'])}"
+    size = with_bounds(record["share"], record["share_bounds"])
+    if record["hectares"] is not None:
+        size = with_bounds(record["hectares"], record["hectares_bounds"], " ha")
+    return f"{size} for {quoted(record['class'])}"
 
 
 def unused_points(points: PointCounts) -> str:
@@ -126,7 +127,7 @@ def too_few(found: ClassAssessment, strata: Sequence[str], left_out: float) -> I
         )
         yield (
             f"Too few points, under two, lie in {names}. That {percent(left_out)} of the map is "
-            "left out of every estimate, and widens the margins in full. Label more points there."
+            "left out of every estimate, and widens the intervals in full. Label more points there."
         )
     thin = [
         quoted(each["class"])
@@ -160,9 +161,8 @@ def labels(found: ClassAssessment, legend: Legend, coded: Mapping[str, str]) -> 
 def other_map(moved: int) -> Iterator[str]:
     if moved:
         yield (
-            f"{MAP_CLASS} differs from this map at {_points(moved)}, so the sample was drawn from "
-            f"another. Without a sound {STRATUM_HA} in every row its strata cannot be weighed, and "
-            "the figures may be biased. Assess that map, or draw a sample from this one."
+            f"{MAP_CLASS} differs from this map at {_points(moved)}. Each counts in the class "
+            "that it lies in now. Check that it was not moved."
         )
 
 
@@ -180,32 +180,11 @@ def rare_classes(
         where = [f"{most[i]:,} in {quoted(strata[i])}" for i in np.argsort(-most) if most[i]]
         yield (
             f"The intervals for the area and the producer's accuracy of "
-            f"{listing([quoted(name) for name, _ in doubted], _MOST_NAMED)} are probably too "
-            "narrow. A rare class can hide in the large ones, where few points have found it. "
+            f"{listing([quoted(name) for name, _ in doubted], _MOST_NAMED)} are wide, and reach "
+            "further on one side, as a rare class can hide in the large ones. Quote them, and no "
+            "margin. For a margin that holds, "
             f"{listing(parts, _MOST_NAMED)}. To settle {'them all' if doubted[1:] else 'it'}, add "
             f"points by mapped class: {listing(where, _MOST_NAMED)}."
-        )
-
-
-def shared_cells(positions: tuple[np.ndarray, np.ndarray], used: np.ndarray) -> Iterator[str]:
-    cells = np.floor(positions)[:, used]
-    if (repeats := cells.shape[1] - np.unique(cells, axis=1).shape[1]) > _MANY * cells.shape[1]:
-        yield (
-            f"{repeats:,} points share a cell with another. They are no independent checks, so the "
-            "margins are too narrow. Remove any rows that are repeated."
-        )
-
-
-def _no_errors(found: ClassAssessment) -> Iterator[str]:
-    flawless = [
-        quoted(each["class"])
-        for each in found.classes
-        if each["users_accuracy"] == 1 and each["mapped_points"] < each["mapped_cells"]
-    ]
-    if flawless:
-        yield (
-            f"Every point mapped as {listing(flawless, _MOST_NAMED)} was right, so the formula "
-            "gives that user's accuracy no margin. With n such points it may still be 3/n lower."
         )
 
 

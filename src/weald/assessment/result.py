@@ -1,5 +1,6 @@
 """The one result behind an assessment's terminal tables, its JSON file and its report."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
 
 TABLES = ("scores", "classes", "error_matrix", "error_matrix_shares")
 
+Bounds = list[float] | None
+"""The low and the high end of a 95% interval."""
+
 _OfClass = TypedDict("_OfClass", {"class": str})
 
 
@@ -23,15 +27,19 @@ class ClassEstimate(_OfClass):
     mapped_hectares: Figure
     share: Figure
     share_margin: Figure
+    share_bounds: Bounds
     hectares: Figure
     hectares_margin: Figure
+    hectares_bounds: Bounds
     users_accuracy: Figure
     users_margin: Figure
+    users_bounds: Bounds
     producers_accuracy: Figure
     producers_margin: Figure
+    producers_bounds: Bounds
     mapped_points: int
     reference_points: int
-    more_points: int  # Those that it needs before its intervals can be trusted.
+    more_points: int  # Those that it needs before its margins can be trusted.
 
 
 class PointCounts(TypedDict):
@@ -47,7 +55,7 @@ class PointCounts(TypedDict):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Assessment:
-    """A map's scores against reference points, as JSON data. A margin is half a 95% interval."""
+    """A map's scores against reference points, as JSON data. A margin is 1.96 standard errors."""
 
     task: str
     map: str
@@ -77,6 +85,7 @@ class Assessment:
 class ClassAssessment(Assessment):
     accuracy: float
     accuracy_margin: float
+    accuracy_bounds: list[float]
     classes: list[ClassEstimate]
     error_matrix: list[list[int]]
     """Counts of points, with a row for each mapped class and a column for each true class."""
@@ -90,10 +99,12 @@ class ClassAssessment(Assessment):
             rows = [[name, *row] for name, row in zip(names, cells, strict=True)]
             return frames.of_records(rows, ["map \\ reference", *names])
 
-        scores = {"accuracy": self.accuracy, "accuracy_margin": self.accuracy_margin}
+        keys = "accuracy", "accuracy_margin", "accuracy_bounds"
+        scores = {"points": self.points["used"], **{key: getattr(self, key) for key in keys}}
+        classes = frames.of_records([_with_ends(record) for record in self.classes])
         return {
-            "scores": frames.of_records([{"points": self.points["used"], **scores}]),
-            "classes": frames.of_records(self.classes).astype({"code": "Int64"}),
+            "scores": frames.of_records([_with_ends(scores)]),
+            "classes": classes.astype({"code": "Int64"}),
             "error_matrix": matrix(self.error_matrix),
             "error_matrix_shares": matrix(self.error_matrix_shares),
         }
@@ -112,3 +123,11 @@ class NumberAssessment(Assessment):
 
     def tables(self) -> "dict[str, DataFrame]":
         return {"scores": frames.scores({"": self.score}).drop(columns="test")}
+
+
+def _with_ends(record: Mapping[str, Any]) -> dict[str, Any]:
+    """A table's row, with each `NAME_bounds` as `NAME_low` and `NAME_high` at its end."""
+    row = dict(record)
+    for name in [key.removesuffix("_bounds") for key in record if key.endswith("_bounds")]:
+        row[f"{name}_low"], row[f"{name}_high"] = row.pop(f"{name}_bounds") or (None, None)
+    return row

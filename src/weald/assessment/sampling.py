@@ -42,10 +42,8 @@ class Sample:
         observed = counts[:, None] * others * (1 - ASSUMED_ACCURACY)
         np.fill_diagonal(observed, 0)
         right = np.diag(counts - observed.sum(axis=1))
-        is_whole = np.array([each.cells == 1 for each in self.classes])
-        # Rounding must not take two points for fewer.
-        tables = (table * (1 + 1e-12) for table in (np.diag(counts), observed + right, right))
-        sample = StratifiedSample(shares, is_whole, *tables)
+        is_whole = counts == [each.cells for each in self.classes]
+        sample = StratifiedSample(shares, is_whole, np.diag(counts), observed + right, right)
         return sample.accuracy(), sample.users_accuracy(), sample.shares()
 
 
@@ -59,8 +57,10 @@ def draw_sample(layer: RasterLayer, options: SampleOptions, threads: int) -> Sam
         cautions.append(f"Every cell was taken of the classes that have too few: {sizes}.")
     if options.total and sum(counts) < options.total:
         cautions.append(f"The map has only {sum(counts):,} cells, and every one was taken.")
-    classes = classes if is_stratified else []
-    return Sample(_points(layer, drawn, classes, options.seed), classes, counts, cautions)
+    points = _points(layer, drawn, classes, options.seed)
+    if not is_stratified:
+        points, classes = points.drop(columns=MAP_CLASS), []
+    return Sample(points, classes, counts, cautions)
 
 
 def _survey(
@@ -133,10 +133,9 @@ def _points(
     order = np.random.default_rng(seed).permutation(len(strata))
     x, y = layer.grid.centres(*np.divmod(np.concatenate(drawn)[order], layer.grid.width))
     columns: dict[str, Any] = {SAMPLE_ID: np.arange(1, len(order) + 1)}
-    if classes:
-        is_named = any(name != str(code) for code, name in legend_of(layer).items())
-        labels = [each.name if is_named else each.codes[0] for each in classes]
-        columns[MAP_CLASS] = np.array(labels)[strata[order]]
-        if classes[0].hectares is not None:
-            columns[STRATUM_HA] = np.array([each.hectares for each in classes])[strata[order]]
+    is_named = any(name != str(code) for code, name in legend_of(layer).items())
+    labels = [each.name if is_named else each.codes[0] for each in classes]
+    columns[MAP_CLASS] = np.array(labels)[strata[order]]
+    if classes[0].hectares is not None:
+        columns[STRATUM_HA] = np.array([each.hectares for each in classes])[strata[order]]
     return geopandas.GeoDataFrame(columns, geometry=geopandas.points_from_xy(x, y), crs=layer.crs)

@@ -1,19 +1,17 @@
 """The tables of a map's areas, of a sample and of an assessment."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING
 
 from weald.report.score_tables import figure_rows
 from weald.report.tables import MOST_CLASSES, Table, shortened
-from weald.wording import number, percent, with_margin
+from weald.wording import number, percent, with_bounds
 
 if TYPE_CHECKING:
     from weald.assessment.result import Assessment, ClassAssessment, NumberAssessment
     from weald.assessment.sampling import Sample
     from weald.mapping.census import MappedClass
 
-_hectares = partial(with_margin, is_share=False)
 _NO_CRS = "The map has no CRS on Earth, so there are no hectares. "
 
 
@@ -50,6 +48,8 @@ def design(sample: "Sample") -> Table | None:
 
 
 def _plus_minus(share: float, hectares: float) -> str:
+    if not share:
+        return "exact"
     return f"± {number(share * hectares, 2)} ha" if hectares else f"± {percent(share)}"
 
 
@@ -82,14 +82,15 @@ def areas(found: "ClassAssessment") -> Table:
     for each in found.classes[:MOST_CLASSES]:
         sizes = [
             number(each["mapped_hectares"]),
-            _hectares(each["hectares"], each["hectares_margin"]),
+            with_bounds(each["hectares"], each["hectares_bounds"], unit=""),
         ]
-        shares = [percent(each["mapped_share"]), with_margin(each["share"], each["share_margin"])]
+        shares = [percent(each["mapped_share"]), with_bounds(each["share"], each["share_bounds"])]
         name = each["class"] + "\N{NO-BREAK SPACE}†" * bool(each["more_points"])
         rows.append([name, *sizes * has_hectares, *shares])
     headers = ["Class", *["Mapped, ha", "Estimated, ha"] * has_hectares, "Mapped", "Estimated"]
     note = (
-        _shortened(found) + "Quote the estimates: the mapped areas are biased by the map's errors."
+        _shortened(found)
+        + "Quote the estimates, with their 95% intervals: the mapped areas are biased."
     )
     if any(each["more_points"] for each in found.classes[:MOST_CLASSES]):
         note += " † Needs more points."
@@ -101,8 +102,8 @@ def accuracies(found: "ClassAssessment") -> Table:
         [
             each["class"],
             f"{each['mapped_points']:,}",
-            with_margin(each["users_accuracy"], each["users_margin"]),
-            with_margin(each["producers_accuracy"], each["producers_margin"]),
+            with_bounds(each["users_accuracy"], each["users_bounds"]),
+            with_bounds(each["producers_accuracy"], each["producers_bounds"]),
         ]
         for each in found.classes[:MOST_CLASSES]
     ]
@@ -121,9 +122,8 @@ def area_bars(found: "ClassAssessment") -> list[dict[str, float]]:
     """Bars for each class's mapped share, estimate and interval, in percent of the longest."""
     bars = []
     for each in found.classes[:MOST_CLASSES]:
-        share, margin = each["share"] or 0, each["share_margin"] or 0
-        ends = {"low": max(share - margin, 0), "high": min(share + margin, 1)}
-        bars.append({"mapped": each["mapped_share"], "estimate": share, **ends})
+        share, (low, high) = each["share"] or 0, each["share_bounds"] or (0, 0)
+        bars.append({"mapped": each["mapped_share"], "estimate": share, "low": low, "high": high})
     longest = max(max(bar.values()) for bar in bars) or 1
     return [{key: round(100 * end / longest, 2) for key, end in bar.items()} for bar in bars]
 
