@@ -10,7 +10,7 @@ import numpy as np
 from weald.assessment import findings
 from weald.assessment.classes import Under, estimate_classes
 from weald.assessment.maps import declares_classes, refuse_empty
-from weald.assessment.reach import REMEDY, check_reach, probes
+from weald.assessment.reach import REMEDY, check_reach, with_probes
 from weald.assessment.reference import Reference
 from weald.assessment.result import Assessment, NumberAssessment, PointCounts
 from weald.assessment.strata import SAME_AREA, as_drawn, places_of, unknown_strata
@@ -78,13 +78,11 @@ def _census_and_codes(
 ) -> tuple[list[MappedClass], Under, np.ndarray]:
     """The map's classes, what is under each point, and each probe's code, from one reading."""
     count = len(reference.points)
-    positions = np.hstack(
-        [layer.grid.positions(each) for each in (reference.points, probes(layer))]
-    )
+    positions = layer.grid.positions(with_probes(layer, reference))
     inside = np.flatnonzero(layer.grid.holds(*positions))
     inside = inside[np.argsort(positions[0][inside])]
     rows, columns = (axis[inside].astype(np.int64) for axis in positions)
-    codes, weights = np.full((2, positions.shape[1]), np.nan)
+    codes, weights = np.full((2, len(positions[0])), np.nan)
 
     def pick_up(chunk: Chunk) -> None:
         top, left, height, width = chunk.window
@@ -130,11 +128,11 @@ def _assess_numbers(
     layer: RasterLayer, reference: Reference, threads: int, is_guess: bool = False
 ) -> NumberAssessment:
     """Score a map of numbers. `is_guess` tells that its whole numbers were judged to be amounts."""
-    values = layer.at_points(reference.points, threads)[0].astype(float)
+    found = layer.at_points(with_probes(layer, reference), threads)[0].astype(float)
+    values, probed = np.split(found, [len(reference.points)])
     observed = reference.numbers(reference.target)
     used, facts = _account(layer, reference, values, np.isnan(observed))
     weights = _weights(layer, reference, used, ~np.isnan(values), threads)
-    probed = layer.at_points(probes(layer), threads)[0].astype(float)
     reach = check_reach(layer, reference, used, probed, weights)
     observed, values, is_weighed = observed[used], values[used], np.ptp(weights) > 0
     # A point is repeated by its weight, and the bounds leave out all rows of a place together.

@@ -42,7 +42,7 @@ def estimate_classes(
     used: np.ndarray,
     facts: dict[str, Any],
 ) -> ClassAssessment:
-    """Estimate a class map's accuracy and areas. `probed` holds its codes at the `probes`."""
+    """Estimate a class map's accuracy and areas. `probed` holds its codes at the probes."""
     codes = under.codes
     legend, labels = Legend(census, legend_of(layer)), reference.labels(reference.target)[used]
     matches = legend.match(labels)
@@ -153,7 +153,7 @@ def _find_strata(
         labels = reference.labels(MAP_CLASS)[used]
         matches = legend.match(labels)
         drawn = np.array([matches.get(label, "") for label in labels])
-        moved = np.count_nonzero((drawn != np.take(names, mapped)) & (drawn != ""))
+        moved = int(np.count_nonzero((drawn != np.take(names, mapped)) & (drawn != "")))
     hectares = sum(each.hectares or 0 for each in classes)
     if found := as_drawn(reference, hectares, used, on_map):
         # Points that kept their class are a sample of it, unless its ground has grown.
@@ -163,7 +163,7 @@ def _find_strata(
             return found
     if moved > _FEW_MOVED * len(mapped):
         raise unknown_strata(reference)
-    return own._replace(misplaced=int(moved))
+    return own._replace(misplaced=moved)
 
 
 def _censuses(

@@ -17,7 +17,14 @@ _FAR = 1.5  # Times the widest gap between a point and its nearest neighbour.
 _FEW, _BY_CHANCE = 0.05, 8  # A random sample misses the ground of 8 points once in e^8 times.
 
 
-def probes(layer: RasterLayer) -> Points:
+def with_probes(layer: RasterLayer, reference: Reference) -> Points:
+    """The reference points and then the probes, so that one reading of the map serves both."""
+    crs = layer.grid.crs
+    x, y = np.hstack([each.coordinates(crs) for each in (reference.points, _probes(layer))])
+    return Points(x, y, crs)
+
+
+def _probes(layer: RasterLayer) -> Points:
     rows, columns = np.random.default_rng(0).random((2, _PROBES))
     grid = layer.grid
     return Points(*grid.place(rows * grid.height, columns * grid.width), grid.crs)
@@ -32,7 +39,7 @@ def check_reach(
 ) -> list[str]:
     """Refuse a sample of weald's that leaves much of the map far from any point; warn of others.
 
-    `probed` holds the map's values at the `probes`. `weights` are the shares of the map that the
+    `probed` holds the map's values at the probes. `weights` are the shares of the map that the
     points stand for, and any rest is known to be left out. Others' points may come in clusters.
     """
     from scipy.spatial import KDTree
@@ -42,7 +49,7 @@ def check_reach(
         places = ground_positions(x[chosen], y[chosen], layer.grid.crs)
         return np.unique(places[np.isfinite(places).all(axis=1)], axis=0)
 
-    points, places = on_ground(reference.points, used), on_ground(probes(layer), ~np.isnan(probed))
+    points, places = on_ground(reference.points, used), on_ground(_probes(layer), ~np.isnan(probed))
     if len(points) < 2 or not len(places):
         return []
     tree = KDTree(points)

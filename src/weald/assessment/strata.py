@@ -59,8 +59,8 @@ def as_drawn(
     unsampled = 0.0 if most > SAME_AREA else float(1 - shared)
     scale = (1 - unsampled) / shared
     weights, variances = np.append(sizes * inside * scale, unsampled), variances * scale**2
-    names = [*names.tolist(), UNSAMPLED]
-    return Strata(names, weights, strata[used], np.append(variances, 0), unsampled, False)
+    named = [*names.tolist(), UNSAMPLED]
+    return Strata(named, weights, strata[used], np.append(variances, 0), unsampled, False)
 
 
 def unknown_strata(reference: Reference) -> WealdError:
