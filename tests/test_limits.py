@@ -99,6 +99,14 @@ def polygon_cells():
     weald.train(FIELDS, "crop", fields="rain", polygons="cells", cell_size=1)
 
 
+def background_points():
+    grid = "GTiff", 9, 1, 1, 32631, rasterio.Affine(10, 0, 500_000, 0, -10, 10), "uint8"
+    with rasterio.open("row.tif", "w", *grid) as raster:
+        raster.write(np.arange(1, 10, dtype=np.uint8)[None], 1)
+    seen = weald.sample("row.tif", per_class=1)
+    weald.train(seen, presence=True, rasters="row.tif", background=limits.MAX_BACKGROUND_POINTS + 1)
+
+
 def derive(*expressions):
     named = {f"v{i}": text for i, text in enumerate(expressions)}
     weald.train(FIELDS, "crop", fields="rain", derive=named)
@@ -159,6 +167,17 @@ def refusals(tmp_path_factory):
 @pytest.mark.parametrize("name", LIMITS)
 def test_input_past_a_limit_is_refused_in_little_memory(refusals, name):
     assert f"the limit is {LIMITS[name]:,}." in refusals[name]
+
+
+def test_many_columns_and_classes_lower_the_limit_on_polygon_cells():
+    """By the manual, a cell takes 5,300 + 25 x 68 + 50 x 60 = 10,000 of 15 billion bytes."""
+    boxes = [shapely.box(500_000, 100 * row, 500_030, 100 * row + 100) for row in range(600)]
+    table = {f"v{i}": np.arange(600.0) for i in range(66)} | {
+        "crop": [f"c{i}" for i in range(60)] * 10
+    }
+    fields = gpd.GeoDataFrame(table, geometry=boxes, crs=32631)
+    with pytest.raises(weald.WealdError, match=r"1,800,000 cells .* the limit is 1,500,000\."):
+        weald.train(fields, "crop", fields="v0", polygons="cells", cell_size=1)
 
 
 def test_the_manual_states_every_limit():

@@ -10,7 +10,8 @@ MAX_TREES = 1_000_000
 MAX_FOLDS = 1_000
 MAX_MAP_CELLS = 10**12
 MAX_GRID_SIDE = 2**31 - 1
-MAX_POLYGON_CELLS = 50_000_000
+MAX_POLYGON_CELLS = 2_500_000
+MAX_BACKGROUND_POINTS = 5_000_000
 MAX_SAMPLE_POINTS = 10_000_000
 MAX_ASSESSED_CLASSES = 1_000
 MAX_SMOOTHING_SIDE = 101
@@ -24,6 +25,12 @@ MAX_EXPRESSION_STEPS = 100_000
 MAX_WINDOW_SIDE = 255
 MAX_NESTED_WINDOWS = 4
 MAX_MODEL_BYTES = 64 * 2**30
+
+
+def most_polygon_cells(columns: int, classes: int) -> int:
+    """The cells whose training fits in 16 GB, even if 100 trees must learn each one by heart."""
+    cell_bytes = 800 + 100 * 45 + 25 * columns + 50 * classes  # Measured; see docs/limits.md.
+    return min(MAX_POLYGON_CELLS, 15 * 10**9 // cell_bytes)
 
 
 def refuse_above(limit: int, found: int, what: str, remedy: str) -> None:

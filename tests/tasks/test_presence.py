@@ -176,3 +176,25 @@ def test_the_curves_are_the_presences_even_where_they_outnumber_the_background(f
     assert [curve["class"] for curve in found.roc] == ["Presences"]
     assert found.roc[0]["auc"] == pytest.approx(found.headline[1]["auc"])
     assert {each["curves"][0]["class"] for each in found.partial_dependence} == {"suitability"}
+
+
+@pytest.mark.parametrize("valid", ["road < 500000", "zone == 1", "(x() < 40) & (y() < 30)"])
+def test_the_background_is_drawn_in_full_where_any_condition_holds(folder, valid):
+    road = geopandas.GeoDataFrame(geometry=[shapely.LineString([(30, 0), (30, 30)])], crs=4326)
+    boxes = [shapely.box(10, 0, 40, 40), shapely.box(40, 0, 80, 80)]
+    zones = geopandas.GeoDataFrame({"zone": [1, 2]}, geometry=boxes, crs=4326)
+    layers = {"distances": {"road": road}, "overlays": {"zone": zones}}
+    model = train(folder, background=1000, valid=valid, **layers)
+    drawn = model.trained_features.query("PRESENCE == 0")
+    assert len(drawn) == model.diagnostics.data["class_rows"][0] == 1000
+    assert drawn.within(boxes[0]).all()
+
+
+def test_a_background_is_never_cut_short_or_past_its_limit(folder, monkeypatch):
+    monkeypatch.setattr("weald.training.background._SURE_DRAWS", 5000)
+    monkeypatch.setattr("weald.training.background._MOST_DRAWS", 0)
+    with pytest.raises(WealdError, match="and 9,000 are wanted"):
+        train(folder, background=9000)
+    monkeypatch.setattr("weald.limits.MAX_BACKGROUND_POINTS", 299)
+    with pytest.raises(WealdError, match="300 background points, and the limit is 299"):
+        train(folder, background=sightings())

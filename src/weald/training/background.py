@@ -20,16 +20,19 @@ from weald.tasks.columns import PRESENCE
 from weald.tasks.presence import Presence
 from weald.training.inputs import Inputs
 from weald.training.measuring import measure_settling_zeros
+from weald.variables.derived.derivation import Derivation
 from weald.variables.geometry.earth import ground_positions
 from weald.variables.geometry.grids import Grid
 from weald.variables.geometry.locations import Points
 from weald.variables.geometry.shapes import repaired
 from weald.variables.inputs import default_crs, overruling_crs, reading_options
+from weald.variables.layers import Layer
 from weald.variables.measuring import measure, require_locations, with_derived
 
 POINTS = 10_000
 _FEWEST_PRESENCES = 5
-_MOST_DRAWS, _MOST_PER_ROUND = 5_000_000, 500_000
+_MOST_PER_ROUND = 500_000
+_SURE_DRAWS, _MOST_DRAWS = 5_000_000, 100_000_000
 
 Draw = Callable[[int], tuple[np.ndarray, np.ndarray]]
 """A function that gives the x and y of so many places, evenly spread in their own CRS."""
@@ -56,7 +59,7 @@ def with_background(inputs: Inputs, seed: int, threads: int) -> Inputs:
     if usable < _FEWEST_PRESENCES:
         raise WealdError(
             f"{inputs.features.origin.source} has presences in only {usable} of the cells where "
-            f"the rasters have values. A model needs at least {_FEWEST_PRESENCES}; add more."
+            f"{_valid_area(inputs)}. A model needs at least {_FEWEST_PRESENCES}; add more."
         )
     with progress.step("Drawing the background"):
         places, note = _background(inputs, np.random.default_rng(seed), threads)
@@ -98,11 +101,18 @@ def _repeats(inputs: Inputs) -> np.ndarray:
 
 
 def _is_valid(inputs: Inputs, table: pd.DataFrame, threads: int) -> np.ndarray:
-    """The mask of the rows where the rasters alone would let a map have a value."""
-    rasters, nodata = [layer for layer in inputs.layers if layer.grid], inputs.options.nodata
-    measured, derivation = measure(rasters, table, nodata, threads), inputs.derivation
-    derivation = derivation.on_rasters_alone()
-    return ~with_derived(measured, derivation, rasters, table, nodata, threads, (), {}).skipped
+    """The mask of the rows where the rasters have values, and every condition holds."""
+    nodata, whole = inputs.options.nodata, inputs.derivation
+
+    def keeps(layers: list[Layer], derivation: Derivation, rows: pd.DataFrame) -> np.ndarray:
+        measured = measure(layers, rows, nodata, threads)
+        return ~with_derived(measured, derivation, layers, rows, nodata, threads, (), {}).skipped
+
+    alone = whole.on_rasters_alone()
+    valid = keeps([layer for layer in inputs.layers if layer.grid], alone, table)
+    if alone.wanted != whole.wanted and valid.any():
+        valid[valid] = keeps(inputs.layers, whole, table[valid])
+    return valid
 
 
 def _background(inputs: Inputs, rng: np.random.Generator, threads: int) -> tuple[Any, str]:
@@ -110,7 +120,7 @@ def _background(inputs: Inputs, rng: np.random.Generator, threads: int) -> tuple
     given, crs = inputs.options.background, inputs.features.frame.crs
     if given is None or isinstance(given, int):
         count, grid = given or POINTS, choose_grid(inputs.layers, finest=True)
-        limits.refuse_above(_MOST_DRAWS, count, "background points", "Ask for fewer.")
+        _refuse_many(count)
         places = _evenly(inputs, _on_grid(grid, rng), grid.crs, count, rng, threads)
         return places, f"{len(places):,} background points were drawn from the rasters' valid area."
     where = describe_source(given)
@@ -127,11 +137,21 @@ def _background(inputs: Inputs, rng: np.random.Generator, threads: int) -> tuple
         return places, f"{len(places):,} background points were drawn inside the given polygons."
     if dimensions.any() or not len(parts):
         raise WealdError(f"--background takes polygons or points, and {where} has none.")
+    _refuse_many(len(parts))
     x, y = shapely.get_coordinates(parts).T.copy()
     places = _points(x, y, own, crs)
     if not _is_valid(inputs, geopandas.GeoDataFrame(geometry=places), threads).any():
-        raise WealdError(f"No point of {where} lies where the rasters have values. Check its CRS.")
+        raise WealdError(f"No point of {where} lies where {_valid_area(inputs)}. Check its CRS.")
     return places, f"The background is the {len(places):,} points that were given."
+
+
+def _refuse_many(count: int) -> None:
+    remedy = "Give --background fewer: 10,000 are usually enough."
+    limits.refuse_above(limits.MAX_BACKGROUND_POINTS, count, "background points", remedy)
+
+
+def _valid_area(inputs: Inputs) -> str:
+    return "the rasters have values" + " and --valid holds" * bool(inputs.derivation.conditions)
 
 
 def _evenly(
@@ -142,17 +162,19 @@ def _evenly(
     step = max(np.ptp(x), np.ptp(y)) * 1e-5
     largest = _ground_areas(x, y, step, crs).max()
     kept, found, drawn = [], 0, 0
-    while found < count and drawn < max(_MOST_DRAWS, 20 * count):
+    # Past the first few million, drawing goes on only at a rate that will reach the count.
+    while found < count and drawn < _SURE_DRAWS + _MOST_DRAWS * found / count:
         size = int(min(1.2 * (count - found) * (drawn + 1) / (found + 1) + 100, _MOST_PER_ROUND))
         x, y = draw(size)
         chosen = rng.random(size) * largest < _ground_areas(x, y, step, crs)
         places = _points(x[chosen], y[chosen], crs, inputs.features.frame.crs)
         kept.append(places[_is_valid(inputs, geopandas.GeoDataFrame(geometry=places), threads)])
         found, drawn = found + len(kept[-1]), drawn + size
-    if found < min(count, POINTS // 10):
+    if found < count:
         raise WealdError(
-            f"Of {drawn:,} places drawn for the background, only {found:,} lie where the rasters "
-            "have values. Give --background polygons around those cells, and check their CRS."
+            f"Of {drawn:,} places drawn for the background, only {found:,} lie where "
+            f"{_valid_area(inputs)}, and {count:,} are wanted. Give --background polygons around "
+            "those cells, and check their CRS; or give it a smaller number."
         )
     return pd.concat(kept, ignore_index=True).iloc[:count]
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from weald import limits
 from weald.errors import WealdError, listed
 from weald.mapping.grid_choice import choose_grid
 from weald.schema.columns import Column
@@ -78,7 +79,10 @@ def _as_cells(inputs: Inputs) -> Cells:
     elif size is None:
         raise WealdError("--polygons cells needs a --raster to follow, --like or a --cell-size.")
     lattice = grid or cell_lattice(table.crs, size or 0)
-    points, owners = polygon_cells(table.geometry, lattice, centred=like is not None or bool(size))
+    measured = sum(len(layer.variables) for layer in inputs.layers)
+    columns = table.shape[1] + measured + len(inputs.derivation.variables)
+    most = limits.most_polygon_cells(columns, inputs.target.task.leaves(1).width)
+    points, owners = polygon_cells(table.geometry, lattice, like is not None or bool(size), most)
     kept, doubts = _without_overlaps(inputs, points, owners)
     points, owners = points[kept].rename(table.geometry.name), owners[kept]
     cells = table.take(owners).reset_index(drop=True)

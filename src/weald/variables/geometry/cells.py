@@ -24,11 +24,14 @@ def cell_lattice(crs: Any, cell_size: float) -> Grid:
     return Grid(to_wkt(crs), (cell_size, 0.0, 0.0, 0.0, -cell_size, 0.0), 1, 1)
 
 
-def polygon_cells(geometries: Any, grid: Grid, centred: bool = True) -> tuple[Any, np.ndarray]:
+def polygon_cells(
+    geometries: Any, grid: Grid, centred: bool = True, most: int = limits.MAX_POLYGON_CELLS
+) -> tuple[Any, np.ndarray]:
     """A GeoSeries of cell centres in the grid's CRS, and the ascending position of each one's row.
 
     The grid's cells go on past its edges. A polygon that holds no centre gets a point inside it,
     or if `centred` the centre of the cell under that. A row that is no polygon stays one row.
+    Polygons that hold over `most` cells are refused before any is made.
     """
     crs = to_wkt(geometries.crs)
     check_declared([("the features", crs), ("the grid", grid.crs)])
@@ -39,7 +42,7 @@ def polygon_cells(geometries: Any, grid: Grid, centred: bool = True) -> tuple[An
         shapes[chosen] = Shapes(shapes[chosen], crs, dimension).in_crs(grid.crs)
     is_polygon = shapely.get_dimensions(shapes) == 2
     polygons, others = np.flatnonzero(is_polygon), np.flatnonzero(~is_polygon)
-    owners, rows, columns = _cells_of(shapes[polygons], grid)
+    owners, rows, columns = _cells_of(shapes[polygons], grid, most)
     small = np.delete(polygons, owners)
     inner = shapely.point_on_surface(shapes[small])
     if centred:
@@ -51,14 +54,14 @@ def polygon_cells(geometries: Any, grid: Grid, centred: bool = True) -> tuple[An
     return geopandas.GeoSeries(places[order], crs=grid.crs), owners[order]
 
 
-def _cells_of(polygons: np.ndarray, grid: Grid) -> np.ndarray:
+def _cells_of(polygons: np.ndarray, grid: Grid, most: int) -> np.ndarray:
     """The owner, row and column of each cell whose centre lies in one of the polygons."""
     if not len(polygons):
         return np.zeros((3, 0), int)
     polygons = shapely.transform(polygons, lambda xy: np.column_stack(grid.locate(*xy.T)[::-1]))
-    cells = max(shapely.area(polygons).sum(), shapely.length(polygons).sum() / 8)
+    cells = max(shapely.area(polygons).clip(1).sum(), shapely.length(polygons).sum() / 8)
     remedy = "Give a larger --cell-size, a coarser raster with --like, or --polygons summary."
-    limits.refuse_above(limits.MAX_POLYGON_CELLS, int(cells), "cells in the polygons", remedy)
+    limits.refuse_above(most, int(cells), "cells in the polygons", remedy)
     shapely.prepare(polygons)
     left, top, right, bottom = map(math.floor, shapely.total_bounds(polygons))
     window = Window(top, left, bottom + 1 - top, right + 1 - left)
