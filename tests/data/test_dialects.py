@@ -81,6 +81,27 @@ def test_r_write_table_has_row_names_first(tmp_path, separator, quote, labels):
     assert values(found.frame) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    ("separator", "quote", "labels"),
+    [("\t", '"', "123"), ("\t", "", "123"), ("\t", '"', "pqr"), (";", '"', "123")],
+)
+def test_r_write_table_with_a_blank_last_column(read, separator, quote, labels):
+    text = "'y' 'x' 'note'\n'{}' 1.5 7 \n'{}' 2.5 8 \n'{}' 3.5 9 \n".format(*labels)
+    frame = read(text.replace("'", quote).replace(" ", separator), "r.txt")
+    assert (frame["y"].tolist(), frame["x"].tolist()) == ([1.5, 2.5, 3.5], [7, 8, 9])
+    assert frame["note"].isna().all()
+
+
+def test_a_tab_after_each_row_is_told_from_row_names_or_refused(read):
+    assert values(read("y\tx\n1.5\t7\t\n2.5\t8\t\n")) == {"y": [1.5, 2.5], "x": [7, 8]}
+    for name, first, second in [("y", "p", "q"), ("plot_id", 1, 2)]:
+        rows = f"{first}\t7\t\n{second}\t8\t\n"
+        with pytest.raises(WealdError, match=r"tab before the header.*tab after the header"):
+            read(f"{name}\tx\n{rows}")
+        assert values(read(f"\t{name}\tx\n{rows}"))[name] == [7, 8]
+        assert values(read(f"{name}\tx\t\n{rows}"))["x"] == [7, 8]
+
+
 def test_r_write_table_escapes_quotes_and_keeps_spaces_in_them(read):
     frame = read('"a b" "n"\n"1" "open  water" 1\n"2" "a \\"big\\" tree" 2\n', "r.txt")
     assert frame["a b"].tolist() == ["open  water", 'a "big" tree']
@@ -198,6 +219,19 @@ def test_stray_quotes_on_nearby_lines_swallow_no_row(read, mark, between):
 def test_a_last_row_with_blanks_or_several_lines_is_no_note(read):
     assert values(read(CLEAN + "fen,,\n"))["cover"][-1] == "fen"
     assert values(read('n,a,b\n1,x,y\n2,x,y\n3,x,"one\n\nNote: two"\n'))["b"][-1].endswith("two")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize(
+    "cell", ["POINT (3 4)", "LINESTRING (0 0, 1 1, 2 2, 3 3)", "Flooded, so not seen.", "Note: wet"]
+)
+def test_a_last_row_with_one_cell_is_no_note(tmp_path, suffix, cell):
+    is_shape = cell.endswith(")")
+    last = ["POINT (1 2)" if is_shape else "dry"] * 3 + [cell]
+    table = pd.DataFrame({"n": [1.5, 2.5, 3.5, None], "m": [4, 5, 6, None], "last": last})
+    for order in (table, table.iloc[:, ::-1])[: 1 + is_shape]:
+        write_features(order, path := tmp_path / f"{order.columns[0]}{suffix}")
+        assert list(map(str, features.read_features(path).frame["last"])) == last
 
 
 PACKERS = {

@@ -335,3 +335,9 @@ def test_json_from_pandas_is_not_read_on_its_side(tmp_path, orient):
     columns = {"rain": [1.5, 2.5, 3.5], "2020": [7, 8, 9]}
     pd.DataFrame(columns).to_json(tmp_path / "a.json", orient=orient)
     assert read_features(tmp_path / "a.json").to_dict("list") == columns
+
+
+@pytest.mark.parametrize("name", ["a.rds", "a.RData", "a.rda"])
+def test_files_of_r_are_named_with_a_remedy(read, name):
+    with pytest.raises(WealdError, match=r"R's own format.*write\.csv"):
+        read(b"\x1f\x8b\x08\x00", name)

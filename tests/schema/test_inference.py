@@ -59,3 +59,32 @@ def test_partitions_agree_on_decimals_that_only_some_of_them_show():
     parts = dd.from_pandas(table.assign(y=np.arange(400)), npartitions=2)
     forest = weald.RandomForestRegressor(2).fit(parts[["a"]], parts["y"])
     assert forest.forest_.schema == Schema.learn(table)[0]
+
+
+def test_many_whole_numbers_as_text_are_pointed_out_with_both_remedies():
+    table = pd.DataFrame({"area": [str(40 + row * 7 % 300) for row in range(900)]})
+    with pytest.warns(weald.WealdWarning, match="'area' holds 300 .*to_numeric.*categorical_f"):
+        Schema.learn(table)
+    table["y"] = np.arange(900) % 11 / 2
+    with pytest.warns(weald.WealdWarning) as caught:
+        weald.train(table, "y", trees=2)
+    (doubt,) = (str(each.message) for each in caught if "whole numbers" in str(each.message))
+    assert "numeric=" in doubt and "categorical=" in doubt
+    with pytest.raises(weald.WealdError, match="numbers stored as text"):
+        weald.train(table, "area")
+
+
+@pytest.mark.filterwarnings("error")
+def test_few_or_declared_codes_are_not_pointed_out():
+    Schema.learn(pd.DataFrame({"a": list(map(str, ROWS % 12)), "b": [f"{n:03}" for n in ROWS]}))
+    Schema.learn(pd.DataFrame({"a": list(map(str, ROWS))}), ["a"])
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_amounts():
+    table = pd.DataFrame({"survey_date": 45_292 + ROWS * 3, "y": ROWS % 7 / 3})
+    with pytest.raises(weald.WealdError, match=r"'survey_date' .* 45292.*format them.*numeric"):
+        weald.train(table, "y", trees=2)
+    assert weald.train(table, "y", numeric=["survey_date"], trees=2).forest.schema.dates == ()
+    with pytest.warns(weald.WealdWarning) as caught:
+        weald.train(table.rename(columns={"survey_date": "seen"}), "y", trees=2)
+    assert any("'seen' holds numbers such as 45292" in str(each.message) for each in caught)

@@ -13,6 +13,7 @@ from weald.data.formats.plain_values import is_text, simplified
 from weald.data.text.layout import refuse_repeated
 from weald.data.text.tables import unused_name
 from weald.errors import WealdError
+from weald.schema.tables import collected, from_dicts, is_dict_of_columns, is_dicts
 from weald.sources import is_collection
 
 _UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
@@ -57,6 +58,8 @@ def _pandas_type(kind: pa.DataType) -> Any:
 
 def from_memory(table: Any) -> pd.DataFrame:
     """A frame of our own over a caller's table, with text for names."""
+    if is_dicts(table) and not is_dict_of_columns(table):
+        table = from_dicts(table)
     if isinstance(table, pd.DataFrame):
         names = [str(name) for name in table.columns]
         refuse_repeated(names, "the table")
@@ -70,14 +73,19 @@ def from_memory(table: Any) -> pd.DataFrame:
         )
     if hasattr(table, "geom_type") and hasattr(table, "to_frame"):
         return table.to_frame("geometry")
-    if hasattr(table, "collect"):
-        table = table.collect()
+    table = collected(table)
     if not hasattr(table, "__arrow_c_stream__") and not isinstance(table, dict):
         raise WealdError(
             f"Cannot read features from a {type(table).__name__}. Give a file's path, or a "
-            "pandas, GeoPandas, Polars or Arrow table."
+            "pandas, GeoPandas, Polars or Arrow table, or dicts by column name."
         )
-    batch = located(pa.table(table), "the table")
+    try:
+        table = pa.table(table)
+    except (pa.ArrowInvalid, TypeError) as error:
+        raise WealdError(
+            f"Cannot read the table: {error}. Give each column one type, and a value for each row."
+        ) from None
+    batch = located(table, "the table")
     frame = to_frame(batch.fields, "the table")
     if batch.geometries is None:
         return frame

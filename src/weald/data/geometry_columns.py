@@ -1,4 +1,4 @@
-"""Geometries in ordinary columns: WKT, GeoJSON, WKB and hexadecimal WKB, or Shapely's objects."""
+"""Geometries in ordinary columns: WKT, GeoJSON, WKB, ODK's text, or Shapely's objects."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from weald.data.degrees import ODK, from_odk
 from weald.errors import WealdError
 from weald.schema.columns import Origin
 from weald.schema.text.cells import MISSING
@@ -68,7 +69,7 @@ def _notation(cell: Any) -> str | None:
         return "wkb" if _HEX.match(cell[:32].hex() + "ff") and _is_whole_wkb(cell) else None
     if not isinstance(cell, str):
         return "object" if hasattr(cell, "geom_type") else None
-    patterns = {"wkt": _WKT, "geojson": _GEOJSON, "hex": _HEX}
+    patterns = {"wkt": _WKT, "geojson": _GEOJSON, "hex": _HEX, "odk": ODK}
     notation = next((name for name, pattern in patterns.items() if pattern.match(cell)), None)
     return None if notation == "hex" and not _is_whole_wkb(_unhexed(cell)) else notation
 
@@ -98,6 +99,8 @@ def parse_geometries(column: pd.Series, origin: Origin) -> tuple[np.ndarray, str
         shapes = np.where(shapely.is_geometry(cells), cells, np.array(None))
     elif notation == "geojson":
         shapes, crs = shapely.from_geojson(cells, on_invalid="ignore"), _geojson_crs(first)
+    elif notation == "odk":
+        shapes, crs = np.fromiter(map(from_odk, cells), object), "EPSG:4326"
     elif notation == "wkt":
         shapes, codes = _from_wkt(cells, is_extended=bool(_EXTENDED.match(first or "")))
     else:

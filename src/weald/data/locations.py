@@ -9,6 +9,7 @@ import pandas as pd
 
 from weald.data.columns import find_column, has_column
 from weald.data.crs import parse_crs
+from weald.data.degrees import as_degrees
 from weald.data.frames import is_located
 from weald.data.geometry_columns import USUAL_NAMES, geometry_columns, parse_geometries
 from weald.data.text.tables import unused_name
@@ -84,7 +85,8 @@ class Locator:
         except WealdError as error:
             remedy = f"One table's own coordinate columns are given as --xy {self.name}=X,Y."
             raise WealdError(f"{error.text} {remedy}") from None
-        x, y = (as_floats(as_numbers(frame[column], origin)).astype(float) for column in columns)
+        x = self._coordinates(frame[columns[0]], "EW", origin)
+        y = self._coordinates(frame[columns[1]], "NS", origin)
         if name_key(columns[0]) in ("lat", "latitude") and not (np.abs(y) > _MAX_LATITUDE).any():
             raise WealdError(
                 f"--xy takes longitude first, but {columns[0]!r} in {origin.source} is a latitude. "
@@ -94,6 +96,16 @@ class Locator:
         points = shapely.points(x, y)
         points[~(np.isfinite(x) & np.isfinite(y))] = None
         return points
+
+    def _coordinates(self, column: pd.Series, hemispheres: str, origin: Origin) -> np.ndarray:
+        if (degrees := as_degrees(column, hemispheres, origin)) is None:
+            return as_floats(as_numbers(column, origin)).astype(float)
+        if (crs := self._choose_crs(None, origin)) and not crs.is_geographic:
+            raise WealdError(
+                f"Column {column.name!r} of {origin.source} is in degrees, but {crs.name} is not. "
+                f"Give its own CRS, as in --crs {self.name}=EPSG:4326."
+            )
+        return degrees
 
     def _longitude_first(self, geometries: Any, origin: Origin) -> Any:
         crs = geometries.crs

@@ -291,7 +291,7 @@ def _encoded_as_before(schema: Schema, X: Any) -> Any:
 
 def _as_outputs(y: Any) -> np.ndarray:
     """`y` as an array in which blanks stay blanks, and numbers are of a numeric type."""
-    outputs = np.asarray(y)
+    outputs = np.asarray(tables.collected(y))
     if np.ma.is_masked(y):
         return np.where(np.ma.getmask(y), np.nan, outputs.astype(object))
     if outputs.dtype.kind == "U" and isinstance(y, list | tuple):

@@ -34,7 +34,8 @@ def constraints(inherited: dict[str, Any], task: str, names: Collection[str]) ->
     }
     criteria = [StrOptions(set(CRITERIA[task])), *_FORMER_CRITERIA.get(task, ())]
     columns = [StrOptions({"from_dtype"}), "array-like", None]
-    return inherited | from_table | {"criterion": criteria, "categorical_features": columns}
+    own = {"criterion": criteria, "categorical_features": columns}
+    return inherited | from_table | own | {"monotonic_cst": ["array-like", dict, None]}
 
 
 def _constraints_of(kind: Any) -> list[Any]:
@@ -58,8 +59,10 @@ def settings_of(estimator: Any) -> Settings:
     options = {_FIELDS[name]: parameters[name] for name in _FIELDS.keys() & parameters.keys()}
     if options["criterion"] == "friedman_mse":
         options["criterion"] = "squared_error"
-    if options["monotonic_cst"] is not None:
-        options["monotonic_cst"] = tuple(np.asarray(options["monotonic_cst"]).tolist())
+    if isinstance(directions := options["monotonic_cst"], dict):
+        options["monotonic_cst"] = tuple(directions.items()) or None
+    elif directions is not None:
+        options["monotonic_cst"] = tuple(np.asarray(directions).tolist())
     if not isinstance(options.get("class_weight"), str):
         options["class_weight"] = None  # Weights given class by class become row weights.
     if parameters["oob_score"] and not options["bootstrap"] and options["max_samples"] is None:

@@ -8,6 +8,7 @@ from weald.errors import WealdError
 from weald.expressions.program import Program, build
 from weald.expressions.syntax import parse_all
 from weald.schema.encoding import Schema
+from weald.schema.numbers import TIME_OF_DAY
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Formulas:
                 raise WealdError(f"{name!r} names nothing in the model.")
             return {each: each in dates for each in self.names[name]}
 
-        return build(parse_all(dict(self.derive), self.valid), resolve)
+        times = [name for name, notation in self.notations.items() if notation == TIME_OF_DAY]
+        return build(parse_all(dict(self.derive), self.valid), resolve, times)
 
     @cached_property
     def schema(self) -> Schema:

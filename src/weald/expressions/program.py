@@ -43,8 +43,11 @@ class Program:
         return [*(step for name, step in self.variables.items() if name in names), *self.conditions]
 
 
-def build(parsed: Iterable[tuple[Expression, Node]], resolve: Resolve) -> Program:
-    builder = _Builder(resolve)
+def build(
+    parsed: Iterable[tuple[Expression, Node]], resolve: Resolve, times: Collection[str] = ()
+) -> Program:
+    """The program of the expressions. `times` are the inputs that hold times of day."""
+    builder = _Builder(resolve, times)
     for expression, tree in parsed:
         builder.add(expression, tree)
     return builder.program()
@@ -53,8 +56,8 @@ def build(parsed: Iterable[tuple[Expression, Node]], resolve: Resolve) -> Progra
 class _Builder:
     """Equal steps are made once, so a definition costs nothing more for being used again."""
 
-    def __init__(self, resolve: Resolve) -> None:
-        self._resolve = resolve
+    def __init__(self, resolve: Resolve, times: Collection[str]) -> None:
+        self._resolve, self._time_inputs, self._times = resolve, times, set[int]()
         self._steps: list[Step] = []
         self._places: dict[Step, int] = {}
         self._known: dict[str, Bands] = {}
@@ -180,10 +183,15 @@ class _Builder:
         return self._places[step]
 
     def _follow_dates(self, node: Node, index: int) -> None:
-        operation, operands, _ = self._steps[index]
+        operation, operands, value = self._steps[index]
         dates = sum(each in self._dates for each in operands)
-        if operation in functions.DATE_PARTS and not dates:
-            raise self._mistake(node, f"{operation} needs a date, and is given a number.")
+        has_time = not self._times.isdisjoint(operands)
+        if operation in functions.DATE_PARTS and not (dates or (has_time and operation == "hour")):
+            given = "a time of day" if has_time else "a number"
+            raise self._mistake(node, f"{operation} needs a date, and is given {given}.")
+        keeps_time = has_time and operation in (*_KEEP_DATES, "+", "-")
+        if keeps_time or (operation == "input" and value in self._time_inputs):
+            self._times.add(index)
         if operation in functions.COMPARISONS and dates == 1:
             problem = "a date is compared with a number. Compare two dates, or a part of one."
             raise self._mistake(node, problem)

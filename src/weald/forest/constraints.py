@@ -17,7 +17,11 @@ def column_constraints(settings: Settings, schema: Schema) -> tuple[int, np.ndar
 def _directions(settings: Settings, schema: Schema) -> np.ndarray:
     if settings.monotonic_cst is None:
         return _named_directions(settings, schema)
-    directions = np.array(settings.monotonic_cst)
+    given = settings.monotonic_cst
+    if given and all(isinstance(each, tuple) for each in given):  # The items of a dict.
+        by_place = {place_of(name, schema.names, "monotonic_cst"): way for name, way in given}
+        given = tuple(by_place.get(place, 0) for place in range(len(schema.names)))
+    directions = np.array(given)
     if directions.shape != (len(schema.names),):
         raise WealdError(
             f"monotonic_cst has shape {directions.size} but the input data X has "

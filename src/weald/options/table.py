@@ -284,7 +284,7 @@ class Settings(Options):
     min_category_share: float = option(0.0, "", Amount(0, 1))  # Boosting singles out no rarer one.
     min_impurity_decrease: float = option(0.0, "", Amount())
     ccp_alpha: float = option(0.0, "", Amount())
-    monotonic_cst: tuple[int, ...] | None = option(None)
+    monotonic_cst: tuple[Any, ...] | None = option(None)  # Directions, or pairs with their columns.
     monotone_class: int = option(1, "", Choice(0, 1))  # The one whose probability `monotone` is of.
     quantiles: bool = option(False)
     out_of_bag: bool = option(False)

@@ -10,7 +10,7 @@ from weald.errors import WealdError, listed
 from weald.model.trained_model import TrainedModel
 from weald.schema.columns import ARRAYS
 from weald.schema.encoding import Schema
-from weald.schema.numbers import as_floats, as_numbers, holds_dates, refuse_infinity
+from weald.schema.numbers import TIME_OF_DAY, as_floats, as_numbers, holds_dates, refuse_infinity
 
 
 def field_columns(schema: Schema, fields: Mapping[str, str], batch: Features) -> dict[str, Any]:
@@ -71,7 +71,11 @@ def _constant(model: TrainedModel, schema: Schema, name: str, value: Any) -> pd.
 
 
 def _check_dates(schema: Schema, name: str, numbers: pd.Series, where: str) -> None:
-    """Refuse dates for a variable that was trained on numbers, and numbers for one of dates."""
+    """Refuse numbers, dates or times of day for a variable that was trained on another of them."""
+    if schema.notation_of(name) == TIME_OF_DAY and numbers.dtype.kind != "m" and numbers.count():
+        raise WealdError(
+            f"{name!r} held times of day in training, but {where} does not. Write them as in 07:15."
+        )
     if schema.dates is None or holds_dates(numbers) == (name in schema.dates):
         return
     if numbers.count():

@@ -8,7 +8,7 @@ import numpy as np
 
 from weald import limits
 from weald.schema.columns import Column, Kind
-from weald.schema.labels import category_label, label_order
+from weald.schema.labels import category_label, label_order, near_matches, one_spelling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +32,8 @@ def categories_of(column: Column) -> tuple[str, ...] | None:
 def sorted_categories(distinct: Sequence[Any], name: str) -> tuple[str, ...]:
     remedy = "Leave the column out if it only identifies rows."
     limits.refuse_above(limits.MAX_CATEGORIES, len(distinct), f"categories in {name!r}", remedy)
-    return tuple(sorted(set(map(category_label, distinct)) - {""}, key=label_order))
+    labels = one_spelling(list(map(category_label, distinct)))
+    return tuple(sorted(set(labels) - {""}, key=label_order))
 
 
 def places_by_label(categories: Sequence[str]) -> dict[str, int]:
@@ -43,14 +44,32 @@ def places_by_label(categories: Sequence[str]) -> dict[str, int]:
     return places
 
 
-def places_of(column: "pd.Series", places: dict[str, int]) -> tuple[np.ndarray, np.ndarray | None]:
+def places_of(
+    column: "pd.Series", places: dict[str, int], is_literal: bool = False
+) -> tuple[np.ndarray, np.ndarray | None]:
     """Each cell's place, or NaN; and if any is a new category and no blank, the mask of those."""
     codes, distinct = _factorize(column)
     labels = [label if label in places else category_label(label) for label in distinct]
+    if not is_literal and (others := set(labels).difference(places, [""])):
+        matches = _as_values(others, places) | near_matches(others, places)
+        labels = [matches.get(label, label) for label in labels]
     numbers = np.array([*(places.get(label, np.nan) for label in labels), np.nan], np.float32)
     new = [code for code, label in enumerate(labels) if label and label not in places]
     is_new = np.isin(codes, new) if new else None
     return numbers.take(codes), is_new if is_new is not None and is_new.any() else None
+
+
+def _as_values(labels: set[str], places: dict[str, int]) -> dict[str, str]:
+    """The categories that text spells as numbers or dates, such as 0.5 for "0,50"."""
+    if not (text := [label for label in labels if any(map(str.isdigit, label))]):
+        return {}
+    import pyarrow as pa
+
+    from weald.schema.text.notations import parse_text
+
+    found = parse_text(pa.array(text, pa.large_string()))
+    pairs = zip(text, map(category_label, found[1].to_pylist()), strict=True) if found else ()
+    return {label: value for label, value in pairs if value in places}
 
 
 def _factorize(column: "pd.Series") -> tuple[np.ndarray, Sequence[Any]]:

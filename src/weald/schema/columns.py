@@ -27,6 +27,8 @@ class Column:
     notation: str | None = None
     """How that text was written, such as "day first"."""
     width: int = 1
+    doubt: str | None = None
+    """A warning that the kind may be wrong, for whoever uses the column as it is."""
 
     def rows(self, chosen: Any) -> "Column":
         return replace(self, values=self.values.iloc[chosen])

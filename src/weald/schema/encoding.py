@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald import limits
-from weald.errors import WealdError, listed
+from weald.errors import WealdError, listed, warn
 from weald.schema import tables
 from weald.schema.categories import categories_of, places_by_label, places_of
 from weald.schema.columns import ARRAYS, Column, Kind, Origin
@@ -53,6 +53,7 @@ class Schema:
     # The columns that were text in training, each with its notation.
     notations: tuple[tuple[str, str], ...] = ()
     ordered: tuple[str, ...] = ()  # The variables whose categories have an order.
+    literal_labels: bool = False  # Whether a category in another letter case or spacing is new.
 
     @classmethod
     def learn(cls, data: Any, categorical: Any = "from_dtype") -> "tuple[Schema, Any]":
@@ -76,6 +77,7 @@ class Schema:
             else infer_column(values, ARRAYS, is_typed=is_named)
             for name, values in apart.items()
         }
+        warn(*(column.doubt for column in columns.values() if column.doubt))
         schema = cls._describing(names, columns, is_named)
         return schema, schema.encode_columns(_values_of(columns), blocks=blocks).matrix
 
@@ -234,7 +236,7 @@ class Schema:
         if not isinstance(values, pd.Series):
             values = pd.Series(values, name=name, copy=False)
         if not is_number:
-            return places_of(values, self._places[index])
+            return places_of(values, self._places[index], self.literal_labels)
         numbers = as_numbers(values, origin, self.notation_of(name) or DECIMAL_POINT)
         return as_floats(numbers), None
 

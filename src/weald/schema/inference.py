@@ -9,14 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from weald.errors import WealdError, warn
 from weald.schema.columns import Column, Kind, Origin
-from weald.schema.numbers import DECIMAL_POINT, as_numbers, holds_dates
+from weald.schema.numbers import DECIMAL_POINT, TIME_OF_DAY, as_floats, as_numbers, holds_dates
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _BIT_STRING = re.compile("[01]{4,}")
 _CODES = ("integer", "boolean")
+_MOST_LIKELY_CODES = 50
+_DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datetime|day|timestamp|datum|fecha)(?![a-z])|Date\b")
+# Spreadsheets count days from 1900. These are the years 1950 to 2064, and 2000 to 2036.
+_DAY_NUMBERS, _RECENT_DAY_NUMBERS = (18_264, 60_000), (36_526, 50_000)
+_FEW_DAYS = 10
 
 
 def infer_column(values: "pd.Series", origin: Origin, is_typed: bool = True) -> Column:
@@ -35,11 +41,11 @@ def infer_column(values: "pd.Series", origin: Origin, is_typed: bool = True) -> 
         return Column(Kind.CATEGORY, values)
     if held == "string" or (held.startswith("mixed") and _is_mostly_text(values)):
         return _of_text(values, origin, is_typed)
-    return _ordered(as_numbers(values, origin))
+    return _ordered(as_numbers(values, origin), TIME_OF_DAY if held == "time" else None)
 
 
 def _of_text(values: "pd.Series", origin: Origin, is_typed: bool) -> Column:
-    """Decimals and dates are used as such. Whole numbers that are stored as text are codes."""
+    """Read text as decimals, dates or times, or else as categories, as whole numbers are."""
     from weald.schema.text.distinct import TextColumn
 
     text = TextColumn(values, origin)
@@ -47,11 +53,38 @@ def _of_text(values: "pd.Series", origin: Origin, is_typed: bool) -> Column:
     if notation is not None and notation not in _CODES:
         return _ordered(parsed, notation)
     option = f"--categorical {values.name!r}" if origin.source else "it in categorical_features"
-    return Column(Kind.CATEGORY, text.as_categories(f"If it holds categories, give {option}."))
+    categories, doubt = text.as_categories(f"If it holds categories, give {option}."), None
+    if notation == "integer" and (count := len(categories.cat.categories)) > _MOST_LIKELY_CODES:
+        remedy = f"give --numeric {values.name!r}" if origin.source else "use pandas.to_numeric"
+        doubt = (
+            f"In {origin.source or 'X'}, column {values.name!r} holds {count:,} different whole "
+            f"numbers as text, which are taken as codes without an order. If they are amounts, "
+            f"{remedy}. If they are codes, give {option}."
+        )
+    return Column(Kind.CATEGORY, categories, doubt=doubt)
 
 
 def _ordered(values: "pd.Series", notation: str | None = None) -> Column:
     return Column(Kind.DATE if holds_dates(values) else Kind.NUMBER, values, notation)
+
+
+def check_day_numbers(values: "pd.Series", origin: Origin) -> None:
+    """Refuse dates that a spreadsheet saved as its day numbers, or warn if no name shows it."""
+    if values.dtype.kind not in "iuf" or not values.count():
+        return
+    is_named = _DATE_NAME.search(str(values.name))
+    low, high = _DAY_NUMBERS if is_named else _RECENT_DAY_NUMBERS
+    if not (low <= values.min() and values.max() <= high):
+        return
+    message = (
+        f"In {origin.source}, column {values.name!r} holds numbers such as {values.min():g}, as a "
+        "spreadsheet saves dates that have lost their format. If they are dates, format them so "
+        f"and save the table again. If not, give --numeric {values.name!r}."
+    )
+    if is_named:
+        raise WealdError(message)
+    if (as_floats(values.dropna()) % 1 == 0).all() and values.nunique() > _FEW_DAYS:
+        warn(message)
 
 
 def is_near_unique(values: "pd.Series") -> bool:

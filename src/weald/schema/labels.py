@@ -3,6 +3,8 @@
 import numbers
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Collection
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -11,6 +13,8 @@ import numpy as np
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_GAP = re.compile("[\\s\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]+")
+_GAP_BESIDE_NO_DIGIT = re.compile(r"(?<!\d) | (?!\d)")
 
 
 def category_label(value: Any) -> str:
@@ -29,6 +33,34 @@ def category_label(value: Any) -> str:
     text = unicodedata.normalize("NFC", text.strip())
     whole = _WHOLE_WITH_POINT.fullmatch(text)
     return whole[1] if whole else text
+
+
+def one_spelling(labels: list[str]) -> list[str]:
+    """The labels, with one spelling for those that differ only in the kind or width of a space."""
+    if (joined := "|".join(labels)).isprintable() and "  " not in joined:
+        return labels
+    longest_first = sorted(labels, key=lambda label: (len(label), label), reverse=True)
+    shortest = {_evenly_spaced(label): label for label in longest_first}
+    return [shortest[_evenly_spaced(label)] for label in labels]
+
+
+def near_matches(labels: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """The `known` label that each label is in another spacing or letter case, where just one is."""
+    found: dict[str, str] = {}
+    for key in (_bare, _evenly_spaced):  # The closer match has the last word.
+        keys = list(map(key, known))
+        counts, by_key = Counter(keys), dict(zip(keys, known, strict=True))
+        found |= {label: by_key[own] for label in labels if counts[own := key(label)] == 1}
+    return found
+
+
+def _evenly_spaced(label: str) -> str:
+    return _GAP.sub(" ", label).strip()
+
+
+def _bare(label: str) -> str:
+    """A label without letter case or spaces. Those between digits stay, as 1 12 is not 11 2."""
+    return _GAP_BESIDE_NO_DIGIT.sub("", _evenly_spaced(label).casefold())
 
 
 def label_order(label: str) -> tuple[bool, float, str]:

@@ -41,12 +41,13 @@ def as_table(data: Any) -> tuple[Any, list[str] | None]:
         return _sparse_floats(data), None
     if is_pandas(data):
         return _from_pandas(data)
-    if isinstance(data[0] if isinstance(data, list | tuple) and data else data, Mapping):
-        return _from_pandas(_from_dicts(data))
+    if is_dicts(data):
+        return _from_pandas(from_dicts(data))
     if not isinstance(data, np.ndarray | list | tuple):
         import narwhals as nw
 
-        frame = nw.from_native(_without_pandas_index(data), eager_only=True, pass_through=True)
+        data = _without_pandas_index(collected(data))
+        frame = nw.from_native(data, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame):
             is_plain = all(kind.is_integer() or kind.is_float() for kind in frame.schema.dtypes())
             return frame if is_plain else _to_pandas(frame), frame.columns
@@ -68,17 +69,30 @@ def as_matrix(table: Any) -> Any:
     return _two_dimensional(table.to_numpy())
 
 
-def _from_dicts(data: Any) -> "pd.DataFrame":
-    """A dict is one row, unless all its values are columns."""
+def collected(data: Any) -> Any:
+    """The table that a lazy one, such as a Polars LazyFrame, stands for. Any other stays."""
+    return data.collect() if hasattr(type(data), "collect") else data
+
+
+def is_dicts(data: Any) -> bool:
+    return isinstance(data[0] if isinstance(data, list | tuple) and data else data, Mapping)
+
+
+def is_dict_of_columns(data: Any) -> bool:
+    from pandas.api.types import is_list_like
+
+    return isinstance(data, Mapping) and all(map(is_list_like, data.values()))
+
+
+def from_dicts(data: Any) -> "pd.DataFrame":
+    """The frame of a list of rows by name, of one such row, or of a dict of columns."""
     import pandas as pd
 
-    is_row = isinstance(data, Mapping) and not all(map(pd.api.types.is_list_like, data.values()))
+    is_row = isinstance(data, Mapping) and not is_dict_of_columns(data)
     try:
         return pd.DataFrame([data] if is_row else data)
     except (ValueError, AttributeError) as error:
-        raise WealdError(
-            f"Give X as a dict for each row, or as a dict of columns: {error}."
-        ) from None
+        raise WealdError(f"Give a dict for each row, or a dict of columns: {error}.") from None
 
 
 def _without_pandas_index(data: Any) -> Any:

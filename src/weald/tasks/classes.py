@@ -14,7 +14,7 @@ from weald.json_data import plain, typed
 from weald.options.table import Settings, ValidationOptions
 from weald.schema.categories import places_by_label, places_of
 from weald.schema.columns import Origin
-from weald.schema.labels import category_label
+from weald.schema.labels import category_label, one_spelling
 from weald.schema.numbers import as_floats, refuse_infinity
 from weald.schema.row_checks import number_labels, read_outputs
 from weald.tasks import thresholds
@@ -74,7 +74,7 @@ class Classes(Task):
         """Read labels as text. Whole numbers and truth values keep that type, blanks or not."""
         if column.dtype.kind not in "biuf":
             codes, distinct = column.factorize()
-            spelled = np.array([*map(category_label, distinct), ""], dtype=object)
+            spelled = np.array(one_spelling([*map(category_label, distinct), ""]), dtype=object)
             return spelled[codes], (spelled != "")[codes]
         refuse_infinity(column, origin)
         numbers = as_floats(column).astype(float)

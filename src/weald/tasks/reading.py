@@ -6,7 +6,7 @@ import pandas as pd
 from weald.errors import WealdError
 from weald.schema.columns import Kind, Origin
 from weald.schema.inference import holds_objects, infer_column, is_near_unique
-from weald.schema.numbers import as_floats
+from weald.schema.numbers import TIME_OF_DAY, as_floats
 from weald.tasks import TASKS, Target
 
 _MOST_AMBIGUOUS_VALUES = 20
@@ -43,9 +43,11 @@ def _task_of(column: pd.Series, origin: Origin, where: str) -> str:
         return "regression"
     found = infer_column(column, origin)
     if found.values.nunique() > _MOST_AMBIGUOUS_VALUES:
-        if found.kind is Kind.NUMBER:
+        if found.notation == TIME_OF_DAY:
+            raise WealdError(f"{where} holds times of day. Give them as numbers, such as hours.")
+        if found.kind is Kind.NUMBER or found.doubt:
             raise WealdError(
-                f"{where} holds decimal numbers stored as text. Give --task regression, or "
+                f"{where} holds numbers stored as text. Give --task regression, or "
                 "--task classification if they are codes."
             )
         if is_near_unique(found.values):

@@ -10,10 +10,10 @@ import pandas as pd
 from weald.data.features import Features
 from weald.data.frames import is_located
 from weald.data.geometry_columns import geometry_columns
-from weald.errors import WealdError
+from weald.errors import WealdError, warn
 from weald.options.table import ValidationOptions, VariableOptions
 from weald.schema.columns import Column, Kind
-from weald.schema.inference import holds_objects, infer_column, is_near_unique
+from weald.schema.inference import check_day_numbers, holds_objects, infer_column, is_near_unique
 from weald.schema.numbers import as_floats, as_numbers, refuse_infinity
 from weald.tasks import Target
 from weald.tasks.columns import POLYGON_ROW, PRESENCE, TRAINED, written_by_weald
@@ -71,10 +71,14 @@ def choose_fields(
             is_codes = name in options.categorical
             values = as_numbers(values, origin) if name in options.numeric else values
             column = Column(Kind.CATEGORY, values) if is_codes else infer_column(values, origin)
+            if column.doubt and (is_named or not values.dropna().is_unique):
+                warn(column.doubt)
             if not is_named and (flaw := _flaw(column, target, once)):
                 unused[name] = flaw
             else:
                 refuse_infinity(column.values, origin)
+                if not (is_codes or name in options.numeric):
+                    check_day_numbers(values, origin)
                 fields[name] = column
     _check_choice(fields, unused, layer_variables, derived, origin.source)
     order = fields if takes_all else options.fields

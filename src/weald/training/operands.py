@@ -18,7 +18,7 @@ from weald.expressions.syntax import Expression, Node
 from weald.options.table import VariableOptions
 from weald.schema.columns import Column, Kind
 from weald.schema.inference import holds_objects, infer_column
-from weald.schema.numbers import as_numbers, holds_dates, refuse_infinity
+from weald.schema.numbers import TIME_OF_DAY, as_numbers, holds_dates, refuse_infinity
 from weald.tasks import Target
 from weald.tasks.columns import is_reserved, written_by_weald
 from weald.training.fields import target_copy
@@ -44,6 +44,7 @@ class Scope:
         of_layers = {name: (layer, (name,)) for layer in self.layers for name in layer.variables}
         of_layers |= {layer.name: (layer, layer.variables) for layer in self.layers}
         names, dates, fields = dict[str, tuple[str, ...]](), list[str](), dict[str, Column]()
+        times: list[str] = []
 
         def resolve(word: str) -> dict[str, bool]:
             if word in of_layers:
@@ -55,10 +56,11 @@ class Scope:
                 name = self._spelling(word, of_layers)
                 names[word], fields[name] = (name,), self._field(name)
                 is_date = fields[name].kind is Kind.DATE
+                times.extend([name] if fields[name].notation == TIME_OF_DAY else ())
             dates.extend(names[word] if is_date else ())
             return dict.fromkeys(names[word], is_date)
 
-        program = build(parsed, resolve)
+        program = build(parsed, resolve, times)
         self._check_names([*program.definitions, *program.variables], of_layers)
         notations = {name: each.notation for name, each in fields.items() if each.notation}
         derive, valid = tuple(self.options.derive.items()), self.options.valid

@@ -28,6 +28,10 @@ _READERS = {
     **dict.fromkeys([".zip", ".shz"], "zip"),
 }
 _RUNS_CODE = (".pkl", ".pickle", ".joblib")
+_UNREAD = {
+    **dict.fromkeys([".rds", ".rda", ".rdata"], ("R", "write.csv, or sf::st_write to a .gpkg")),
+    **dict.fromkeys([".sav", ".zsav"], ("SPSS", "Save As, to a .csv or .dta file")),
+}
 # These only tell the data in an archive from its notes and sidecars.
 _USUAL_VECTORS = (
     *(".shp", ".gdb", ".gpkg", ".fgb", ".geojson", ".geojsonl", ".topojson"),
@@ -78,9 +82,15 @@ def _kind_of(request: Request) -> str:
             f"{request.file} is a pickle, which can run code when it is opened, so it is never "
             "read. Save the table as a .parquet file."
         )
+    if suffix in _UNREAD:
+        program, remedy = _UNREAD[suffix]
+        raise WealdError(
+            f"{request.file} is in {program}'s own format, which weald does not read. In "
+            f"{program}, export the table with {remedy}."
+        )
     if suffix in UNPACKERS and inner not in (*_USUAL_VECTORS, *_RUNS_CODE, ".tar"):
         is_text = _READERS.get(inner, "delimited") == "delimited"  # That reader unpacks it.
-        return "delimited" if is_text else "compressed"
+        return "delimited" if is_text and inner not in _UNREAD else "compressed"
     if suffix in (".tab", ".json", ".jsonl", ".ndjson"):
         head = file_start(path, 2**16)
         is_mapinfo = head.lstrip()[:6].lower() == b"!table"

@@ -21,6 +21,7 @@ from weald.data.text.layout import (
 )
 from weald.data.text.notes import find_notes, warn_of_notes
 from weald.data.text.quotes import Quotes, find_quotes
+from weald.errors import WealdError
 
 _LONGEST_CELL = 2**28  # A polygon in well-known text is often past the `csv` module's limit.
 _FEWEST_HEAD_LINES, _HEAD_SIZE, _TAIL_LINES = 10, 2**15, 40
@@ -34,6 +35,7 @@ _SET_APART = re.compile(r"""(?<!\w)"(?:[^"]++|"")*+"|\([^();|\t\r\n]*\)|['"\\]""
 _GAP, _GAPS = "  ", re.compile("  +")
 _STAND_IN = "Q"
 _SNIFFED_LINES = 5
+_IDENTIFIER = re.compile(r"(?i).*(?<![a-z])(id|no|nr|n|num|number|index|row|#)\W*|(f|o|object)id")
 
 
 @dataclass(frozen=True)
@@ -179,7 +181,11 @@ def _describe(
     quotes_words = quotes is not Quotes.NONE and _quotes_words(header, below)
     # With commas, one cell too many is more often a decimal comma than a row name.
     may_lack_corner = quotes_words or not (separator == "," or has_no_corner)
-    lacks_corner = may_lack_corner and _has_row_names(names, filled)
+    longer = _longer_rows(names, filled) if may_lack_corner else []
+    lacks_corner = any(row[-1].strip() for row in longer)
+    if longer and not lacks_corner and (header.startswith('"') == below.startswith('"')):
+        is_quoted = quotes_words and header.startswith('"')
+        lacks_corner = _are_row_names(longer, names[0], is_quoted, separator, source)
     names = ["", *names] if lacks_corner else _fitted(names, filled)
     has_row_names = lacks_corner or (quotes_words and header.startswith(f'""{separator}'))
     is_underlined = any(map(is_ruler, lines[header_lines : header_lines + 1]))
@@ -215,11 +221,31 @@ def _quotes_words(header: str, rows: str) -> bool:
     return is_needless and not _BARE_WORD.search(_QUOTED.sub("", rows).partition('"')[0])
 
 
-def _has_row_names(names: list[str], rows: Sequence[Row]) -> bool:
-    """Whether each row starts with a name that has no header, as in R's `write.table`."""
+def _longer_rows(names: list[str], rows: Sequence[Row]) -> list[Row]:
+    """The rows with a cell more than the header, if that could be a row name as R writes it."""
     longer = [row for row in rows if len(row) == len(names) + 1]
-    is_usual = 2 * len(longer) > len(rows) and any(row[-1].strip() for row in longer)
-    return is_usual and len({row[0] for row in longer}) == len(longer)
+    is_usual = 2 * len(longer) > len(rows)
+    return longer if is_usual and len({row[0] for row in longer}) == len(longer) else []
+
+
+def _are_row_names(
+    rows: Sequence[Row], first_name: str, is_quoted: bool, separator: str, source: str
+) -> bool:
+    """Whether longer rows that all end in a blank have names, or just a separator too many."""
+    cells = [row[0].strip() for row in rows]
+    are_counted = cells == [str(count + 1) for count in range(len(cells))]
+    are_counted = are_counted and not _IDENTIFIER.fullmatch(first_name)
+    if separator != "\t":  # There, many programs end each row with a separator.
+        return is_quoted and are_counted
+    if is_quoted or are_counted:
+        return True
+    if any(not cell or (is_number(cell) and not cell.isdigit()) for cell in cells):
+        return False
+    raise WealdError(
+        f"The rows of {source} have one cell more than its header, and end in a blank. If "
+        f"{cells[0]!r} is a row name, as R writes them, put a tab before the header. If it "
+        f"belongs under {first_name!r}, put a tab after the header."
+    )
 
 
 def _fitted(names: list[str], rows: Sequence[Row]) -> list[str]:

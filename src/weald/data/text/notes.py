@@ -16,6 +16,7 @@ _LABEL = re.compile(
     r"|©|[*†]+ ?[^\W\d]+(?: |$)|\(\d+ rows?( affected)?\)|```",
     re.IGNORECASE,
 )
+_GEOMETRY = re.compile(r'(SRID=\d+;)?[A-Z ]+\([-+(\d. ]{3}|\{\s*"')
 
 
 def find_notes(rows: Sequence[Row]) -> int:
@@ -32,12 +33,24 @@ def find_notes(rows: Sequence[Row]) -> int:
             break
         # An empty row sets a note apart, unless the rows above it are spaced out too.
         is_apart = at - order[-1] > 1 and order[-1] - order[-2] == 1
+        if _belongs(rows[at], [rows[other] for other in order[-_COMPARED_ROWS:]], is_apart):
+            break
         is_labelled = _is_labelled(cells) and not _is_labelled(table[0])
         if is_labelled or (is_words and _is_prose(cells, table, is_apart)):
             first = at
         elif not is_words or len(cells) == width:
             break
     return first
+
+
+def _belongs(row: Row, above: Sequence[Row], is_apart: bool) -> bool:
+    """Whether a row's first filled cell is a geometry, or text under text of a later column."""
+    at = next(at for at, cell in enumerate(row) if cell.strip())
+    if _GEOMETRY.match(row[at].strip()):
+        return True
+    column = [other[at].strip() for other in above if at < len(other)]
+    is_later = any("".join(other[:at]).strip() for other in above)
+    return is_later and not is_apart and bool(column) and not any(map(is_number, column))
 
 
 def _is_labelled(cells: Row) -> bool:

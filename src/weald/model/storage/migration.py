@@ -51,6 +51,7 @@ def _caps_to_costs(arrays: dict[str, np.ndarray], categories: list[Any]) -> None
 def _to_version_3(header: dict[str, Any]) -> None:
     """Name the rules that a number stood for. It is 1 in a model that version 2 only resaved."""
     metadata = header["metadata"]
+    header["schema"]["literal_labels"] = True
     defaults = {"zeros_are_fill": True, "rules": _RULES[2]}
     if metadata.pop("layer_version", 2) == 1:
         defaults = {"sampling": "bilinear", "rules": _RULES[1]}

@@ -11,10 +11,12 @@ _NAMED_MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
 _DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d{4}|\d\d)"
+_ZONE = r"(?:z|utc|[-+]\d\d(?::?\d\d)?)"
 _TIME = (
     r"(?:(?:t|,? +)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d{1,6})?)0*)?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|[-+]\d\d(?::?\d\d)?)?)?"
+    f" ?(?P<half>[ap]m)? ?(?P<zone>{_ZONE})?)?"
 )
+_MICROSECONDS_A_DAY = 86_400 * 10**6
 # 1.2.10 is a version and 10-11-12 a code: a two-digit year needs slashes, or dd.mm.yy.
 _NUMERIC = r"(?:\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d)(?:[t, ].*)?"
 
@@ -27,6 +29,8 @@ ORDERS = {
 }
 NUMERIC_ORDERS = ("day first", "month first")
 ANY_DATE = "|".join([_NUMERIC, *(ORDERS[name] for name in ORDERS if name not in NUMERIC_ORDERS)])
+
+ANY_TIME = rf"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)? ?(?:[ap]m)? ?{_ZONE}?|24:00(?::00)?"
 
 DATE, LOCAL_TIME, UTC_TIME = pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")
 
@@ -49,6 +53,19 @@ def parse_dates(text: pa.Array, order: str) -> pa.Array | None:
         return try_cast(days, DATE)
     moments = pc.binary_join_element_wise(days, _iso_times(parts), "T")
     return try_cast(moments, LOCAL_TIME if all_match(parts["zone"], "") else UTC_TIME)
+
+
+def parse_times(text: pa.Array) -> pa.Array | None:
+    """Times of day as durations since midnight, in UTC if they have a zone; None unless all are."""
+    if text.null_count == len(text) or not all_match(text, ANY_TIME):
+        return None
+    text = pc.replace_substring_regex(text, "^24", "00")
+    moments = parse_dates(pc.utf8_replace_slice(text, 0, 0, "1970-01-02 "), "year first")
+    if moments is None:
+        return None
+    passed = moments.cast(pa.int64())
+    midnight = pc.multiply(pc.divide(passed, _MICROSECONDS_A_DAY), _MICROSECONDS_A_DAY)
+    return pc.subtract(passed, midnight).cast(pa.duration("us"))
 
 
 def _iso_days(parts: dict[str, pa.Array], named_months: bool) -> pa.Array:

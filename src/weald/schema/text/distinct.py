@@ -1,7 +1,6 @@
 """A frame's column of text, typed by way of its distinct values."""
 
 from functools import cached_property
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,9 @@ import pyarrow.compute as pc
 
 from weald.errors import WealdError, warn
 from weald.schema.columns import Origin
-from weald.schema.text import doubts
+from weald.schema.labels import category_label, one_spelling
+from weald.schema.numbers import TIME_OF_DAY
+from weald.schema.text import dates, doubts
 from weald.schema.text.cells import MISSING, name_key, without_missing
 from weald.schema.text.notations import parse_text
 
@@ -34,17 +35,23 @@ class TextColumn:
 
     def parsed(self, preferred: str | None = None) -> tuple[str, pd.Series] | None:
         """The one notation that fits every cell, and the column read in it."""
-        found = None if self._is_words else parse_text(self._cells, preferred)
+        if self._is_words:
+            return None
+        if (times := dates.parse_times(self._cells)) is not None:
+            return TIME_OF_DAY, self._by_row(times)
+        found = parse_text(self._cells, preferred)
         return found and (found[0], self._by_row(found[1]))
 
     def as_numbers(self, preferred: str | None = None) -> pd.Series:
         """Numbers or dates, or else an error. Leading zeros are no sign of a code here."""
         if self._cells.null_count == len(self._cells):
             return self._by_row(pa.nulls(len(self._cells), pa.float64()))
+        if preferred == TIME_OF_DAY and (times := dates.parse_times(self._cells)) is not None:
+            return self._by_row(times)
         unpadded = pc.replace_substring_regex(self._cells, r"^0+(\d+)$", r"\1")
         if found := parse_text(unpadded, preferred):
             return self._by_row(found[1])
-        raise self._fault(*doubts.stray_cell(self._by_row_as_text()))
+        raise self._fault(*doubts.stray_cell(self._by_row_as_text(), preferred == TIME_OF_DAY))
 
     def as_categories(self, remedy: str) -> pd.Series:
         """Refuse text that is meant as numbers or dates, which would be thousands of categories."""
@@ -69,11 +76,12 @@ class TextColumn:
 
     def _warn_of_near_twins(self) -> None:
         seen: dict[str, str] = {}
-        few = self._labels if len(self._labels) <= _MOST_COMPARED else ()
+        few = self._labels if len(self._labels) <= _MOST_COMPARED else []
+        few = one_spelling(list(map(category_label, few)))
         for label in (label for label in few if label.lower() not in MISSING):
             twin = seen.setdefault(name_key(label).rstrip("."), label)
             # Short codes often differ by letter case on purpose.
-            if len(label) > 2 and normalize("NFC", twin) != normalize("NFC", label):
+            if len(label) > 2 and twin != label:
                 warn(
                     f"In {self._origin.source or 'X'}, column {self._column.name!r} holds both "
                     f"{twin!r} and {label!r}, which count as two categories. If they are one, "

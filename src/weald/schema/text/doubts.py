@@ -33,8 +33,12 @@ def are_plain_words(labels: Sequence[str], counts: np.ndarray) -> bool:
     return word_rows > other_rows
 
 
-def stray_cell(values: pa.Array) -> tuple[str, str]:
-    """As `diagnose`, for a column that must hold numbers or dates."""
+def stray_cell(values: pa.Array, needs_times: bool) -> tuple[str, str]:
+    """The cell at fault and the reason, in a column that must hold numbers, dates or times."""
+    if needs_times:
+        stray = _first(values, pc.invert(matches(values, dates.ANY_TIME)))
+        remedy = "Write each as in 07:15, and all with a zone or all without."
+        return stray or values.drop_null()[0].as_py(), f"where a time of day is needed. {remedy}"
     is_value = matches(values, f"{_NUMBER}|{dates.ANY_DATE}")
     stray = _first(values, pc.invert(is_value)) or values.drop_null()[0].as_py()
     return diagnose(values) or (stray, "where a number is needed. Correct it or leave it blank.")
@@ -65,6 +69,8 @@ def diagnose(values: pa.Array) -> tuple[str, str] | None:
     if is_mostly(is_date):
         stray = _first(distinct, pc.invert(is_date))
         return stray, "though the column is mostly dates. Correct it or leave it blank."
+    if is_mostly(matches(distinct, dates.ANY_TIME)):
+        return stray_cell(distinct, needs_times=True)
     is_measure = matches(distinct, _MEASURE)
     if is_mostly(is_measure):
         measures = distinct.filter(is_measure)

@@ -9,10 +9,10 @@ import pandas as pd
 import shapely
 
 from weald.data.columns import find_column
-from weald.errors import WealdError
+from weald.errors import WealdError, warn
 from weald.schema.columns import Kind, Origin
 from weald.schema.inference import infer_column
-from weald.schema.numbers import as_numbers
+from weald.schema.numbers import as_floats, as_numbers
 from weald.variables.geometry.containment import PolygonIndex
 from weald.variables.geometry.locations import Points
 from weald.variables.geometry.ragged import heaviest
@@ -53,6 +53,8 @@ class OverlayLayer(Layer):
         column = frame[name] if self.categorical else self._typed(frame[name])
         if pd.api.types.is_datetime64_any_dtype(column):
             return np.append(column.to_numpy("datetime64[us]"), np.datetime64("NaT", "us"))
+        if column.dtype.kind == "m" and not self.categorical:
+            return np.append(as_floats(column), np.nan)
         if pd.api.types.is_numeric_dtype(column) and not (column.abs() > 2**53).any():
             return np.append(column.to_numpy(np.float64, na_value=np.nan), np.nan)
         return np.append(column.astype(object).to_numpy(na_value=None), np.array([None]))
@@ -63,6 +65,8 @@ class OverlayLayer(Layer):
         if notation is not None:
             return as_numbers(column, origin, notation)
         found = infer_column(column, origin)
+        if found.doubt:
+            warn(found.doubt)
         if self.recipe.rules.text_stays_text or found.kind not in (Kind.NUMBER, Kind.DATE):
             return column
         self.recipe = replace(self.recipe, notation=found.notation)
