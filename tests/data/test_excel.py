@@ -88,6 +88,19 @@ def test_a_short_note_below_named_rows_is_left_out(tmp_path, note):
     assert frame["n"].tolist() == [0, 1, 2, 3]
 
 
+def test_dashes_for_units_are_no_row(tmp_path):
+    rows = [["site", "rain"], [None, "-"], ["a", 2.5]]
+    assert read_features(save(tmp_path / "a.xlsx", plots=rows))["rain"].tolist() == [2.5]
+
+
+def test_a_sheet_of_text_settles_its_own_decimal_mark(tmp_path):
+    rows = [["area", "rain"], ["8.818", "2,5"], ["1.970", "3,25"]]
+    with pytest.warns(WealdWarning, match="thousands separator"):
+        assert read_features(save(tmp_path / "a.xlsx", plots=rows))["area"].tolist() == [8818, 1970]
+    rows[1][0] = 8.818
+    assert read_features(save(tmp_path / "b.xlsx", plots=rows))["area"].tolist() == [8.818, 1.97]
+
+
 def test_a_workbook_that_is_cut_short_is_refused(tmp_path):
     whole = save(tmp_path / "a.xlsx", plots=[["a", "b"], *[[1, 2]] * 500]).read_bytes()
     for end in (0, 100, len(whole) // 2, -30, -3):

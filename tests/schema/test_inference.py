@@ -86,5 +86,5 @@ def test_a_spreadsheets_day_numbers_are_not_taken_for_amounts():
         weald.train(table, "y", trees=2)
     assert weald.train(table, "y", numeric=["survey_date"], trees=2).forest.schema.dates == ()
     with pytest.warns(weald.WealdWarning) as caught:
-        weald.train(table.rename(columns={"survey_date": "seen"}), "y", trees=2)
-    assert any("'seen' holds numbers such as 45292" in str(each.message) for each in caught)
+        weald.train(table.rename(columns={"survey_date": "cars_per_day"}), "y", trees=2)
+    assert any("_day' holds numbers such as 45292" in str(each.message) for each in caught)

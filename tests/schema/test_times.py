@@ -22,13 +22,18 @@ TABLE = pd.DataFrame({"clock": list(map(str, TIMES)), "y": MINUTES / 7})
     [
         (["07:15:00", "7:15", "23:59:59.5", "n/a", None], [26100, 26100, 86399.5, np.nan, np.nan]),
         (["7:15 AM", "12:00 am", "12:30PM", "24:00"], [26100, 0, 45000, 0]),
-        (["07:15:00.000+02:00", "01:00+02:00", "23:00-02:00"], [18900, 82800, 3600]),
+        (["07:15:00.000+02:00", "01:00:00+02:00", "23:00:00-02:00"], [18900, 82800, 3600]),
     ],
 )
 def test_text_becomes_seconds_since_midnight(text, seconds):
     schema, matrix = Schema.learn(pd.DataFrame({"a": text}))
     np.testing.assert_array_equal(matrix[:, 0], seconds)
     assert schema.encode({"a": "10:30"}).tolist() == [[37800]]
+
+
+def test_spans_of_time_stay_categories():
+    table = pd.DataFrame({"a": ["08:00-09:00", "09:00-10:00"]})
+    assert Schema.learn(table)[0].levels.tolist() == [2]
 
 
 def test_a_stray_cell_among_times_is_named():

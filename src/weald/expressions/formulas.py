@@ -7,8 +7,8 @@ from functools import cached_property
 from weald.errors import WealdError
 from weald.expressions.program import Program, build
 from weald.expressions.syntax import parse_all
+from weald.schema.columns import TIME_OF_DAY
 from weald.schema.encoding import Schema
-from weald.schema.numbers import TIME_OF_DAY
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import pandas as pd
 from weald.data.features import Features
 from weald.errors import WealdError, listed
 from weald.model.trained_model import TrainedModel
-from weald.schema.columns import ARRAYS
+from weald.schema.columns import ARRAYS, TIME_OF_DAY
 from weald.schema.encoding import Schema
-from weald.schema.numbers import TIME_OF_DAY, as_floats, as_numbers, holds_dates, refuse_infinity
+from weald.schema.numbers import as_floats, as_numbers, holds_dates, refuse_infinity
 
 
 def field_columns(schema: Schema, fields: Mapping[str, str], batch: Features) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """A column's categories, and the place of each of its cells among them."""
 
+import re
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -8,13 +10,14 @@ import numpy as np
 
 from weald import limits
 from weald.schema.columns import Column, Kind
-from weald.schema.labels import category_label, label_order, near_matches, one_spelling
+from weald.schema.labels import Spellings, category_label, label_order, one_spelling
 
 if TYPE_CHECKING:
     import pandas as pd
 
 # Files and frames differ in how they spell a truth value.
 _FALSE, _TRUE = {"False", "false", "FALSE", "0"}, {"True", "true", "TRUE", "1"}
+_LIKE_A_VALUE = re.compile(r"\W*\d+\W|\W+\d|[A-Za-z]{3,9}\W+\d+\W+\d")  # 1.50, -3 or May 1, 2024.
 
 
 def categories_of(column: Column) -> tuple[str, ...] | None:
@@ -36,23 +39,32 @@ def sorted_categories(distinct: Sequence[Any], name: str) -> tuple[str, ...]:
     return tuple(sorted(set(labels) - {""}, key=label_order))
 
 
-def places_by_label(categories: Sequence[str]) -> dict[str, int]:
+class Places(dict[str, int]):
+    """Each category's place by its label."""
+
+    @cached_property
+    def spellings(self) -> Spellings:
+        return Spellings(self)
+
+
+def places_by_label(categories: Sequence[str]) -> Places:
     places = {label: place for place, label in enumerate(categories)}
     for spellings in (_FALSE, _TRUE) if places.keys() <= _FALSE | _TRUE else ():
         for label in spellings & places.keys():
             places = dict.fromkeys(spellings, places[label]) | places
-    return places
+    return Places(places)
 
 
 def places_of(
-    column: "pd.Series", places: dict[str, int], is_literal: bool = False
+    column: "pd.Series", places: Places, is_literal: bool = False
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each cell's place, or NaN; and if any is a new category and no blank, the mask of those."""
     codes, distinct = _factorize(column)
     labels = [label if label in places else category_label(label) for label in distinct]
-    if not is_literal and (others := set(labels).difference(places, [""])):
-        matches = _as_values(others, places) | near_matches(others, places)
-        labels = [matches.get(label, label) for label in labels]
+    if not is_literal and (others := {label for label in labels if label and label not in places}):
+        values = _as_values(others, places)
+        matches = {label: places.spellings.match(label) or values.get(label) for label in others}
+        labels = [matches.get(label) or label for label in labels]
     numbers = np.array([*(places.get(label, np.nan) for label in labels), np.nan], np.float32)
     new = [code for code, label in enumerate(labels) if label and label not in places]
     is_new = np.isin(codes, new) if new else None
@@ -61,7 +73,7 @@ def places_of(
 
 def _as_values(labels: set[str], places: dict[str, int]) -> dict[str, str]:
     """The categories that text spells as numbers or dates, such as 0.5 for "0,50"."""
-    if not (text := [label for label in labels if any(map(str.isdigit, label))]):
+    if not (text := [label for label in labels if _LIKE_A_VALUE.match(label)]):
         return {}
     import pyarrow as pa
 

@@ -9,6 +9,9 @@ from weald.errors import WealdError
 if TYPE_CHECKING:
     import pandas as pd
 
+TIME_OF_DAY = "time of day"
+"""The notation of a column of clock times, whether they were text or had a type of their own."""
+
 
 class Kind(Enum):
     NUMBER = auto()  # Truth values, durations and times of day too.

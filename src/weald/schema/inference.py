@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from weald.errors import WealdError, warn
-from weald.schema.columns import Column, Kind, Origin
-from weald.schema.numbers import DECIMAL_POINT, TIME_OF_DAY, as_floats, as_numbers, holds_dates
+from weald.schema.columns import TIME_OF_DAY, Column, Kind, Origin
+from weald.schema.numbers import DECIMAL_POINT, as_floats, as_numbers, holds_dates
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 _BIT_STRING = re.compile("[01]{4,}")
 _CODES = ("integer", "boolean")
 _MOST_LIKELY_CODES = 50
-_DATE_NAME = re.compile(r"(?<![a-z])(?i:date|datetime|day|timestamp|datum|fecha)(?![a-z])|Date\b")
+_DATE_NAME = re.compile(
+    r"(?<![a-z/])(?i:(?<!per.)(date|datetime|day|timestamp|datum|fecha))(?![a-z])|Date\b"
+)
 # Spreadsheets count days from 1900. These are the years 1950 to 2064, and 2000 to 2036.
 _DAY_NUMBERS, _RECENT_DAY_NUMBERS = (18_264, 60_000), (36_526, 50_000)
 _FEW_DAYS = 10

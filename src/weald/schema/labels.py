@@ -4,7 +4,7 @@ import numbers
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -44,14 +44,20 @@ def one_spelling(labels: list[str]) -> list[str]:
     return [shortest[_evenly_spaced(label)] for label in labels]
 
 
-def near_matches(labels: Collection[str], known: Collection[str]) -> dict[str, str]:
-    """The `known` label that each label is in another spacing or letter case, where just one is."""
-    found: dict[str, str] = {}
-    for key in (_bare, _evenly_spaced):  # The closer match has the last word.
-        keys = list(map(key, known))
-        counts, by_key = Counter(keys), dict(zip(keys, known, strict=True))
-        found |= {label: by_key[own] for label in labels if counts[own := key(label)] == 1}
-    return found
+class Spellings:
+    """Finds the known label that another is in other spacing or letter case, where just one is."""
+
+    def __init__(self, known: Collection[str]) -> None:
+        self._by_spacing, self._by_letters = _by_key(known, _evenly_spaced), _by_key(known, _bare)
+
+    def match(self, label: str) -> str | None:
+        return self._by_spacing.get(_evenly_spaced(label)) or self._by_letters.get(_bare(label))
+
+
+def _by_key(labels: Collection[str], key: Callable[[str], str]) -> dict[str, str]:
+    """Each label by its key, without those that share one."""
+    counts = Counter(keys := list(map(key, labels)))
+    return {own: label for own, label in zip(keys, labels, strict=True) if counts[own] == 1}
 
 
 def _evenly_spaced(label: str) -> str:

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 DECIMAL_POINT = "."
 """The notation of numbers as Python writes them."""
-TIME_OF_DAY = "time of day"
-"""The notation of a column of clock times, whether they were text or had a type of their own."""
 
 
 def as_numbers(column: "pd.Series", origin: Origin, notation: str | None = None) -> "pd.Series":

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from weald.errors import WealdError
-from weald.schema.columns import Kind, Origin
+from weald.schema.columns import TIME_OF_DAY, Kind, Origin
 from weald.schema.inference import holds_objects, infer_column, is_near_unique
-from weald.schema.numbers import TIME_OF_DAY, as_floats
+from weald.schema.numbers import as_floats
 from weald.tasks import TASKS, Target
 
 _MOST_AMBIGUOUS_VALUES = 20

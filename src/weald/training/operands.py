@@ -16,9 +16,9 @@ from weald.expressions.functions import TERRAIN
 from weald.expressions.program import build
 from weald.expressions.syntax import Expression, Node
 from weald.options.table import VariableOptions
-from weald.schema.columns import Column, Kind
+from weald.schema.columns import TIME_OF_DAY, Column, Kind
 from weald.schema.inference import holds_objects, infer_column
-from weald.schema.numbers import TIME_OF_DAY, as_numbers, holds_dates, refuse_infinity
+from weald.schema.numbers import as_numbers, holds_dates, refuse_infinity
 from weald.tasks import Target
 from weald.tasks.columns import is_reserved, written_by_weald
 from weald.training.fields import target_copy

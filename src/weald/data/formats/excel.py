@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 from weald import limits
 from weald.data.formats.batches import Batch, Output, Request, regroup
 from weald.data.formats.plain_values import as_text, with_wkt
-from weald.data.text.layout import HEAD_ROWS, column_names, find_header
+from weald.data.text.layout import HEAD_ROWS, column_names, find_header, is_ruler
 from weald.data.text.notes import find_notes, warn_of_notes
 from weald.data.text.tables import typed_tables
 from weald.errors import WealdError
@@ -41,14 +41,18 @@ def read(request: Request) -> Iterator[Batch]:
     tail = [[_cell_text(cell) or "" for cell in row] for row in rows[header:][-HEAD_ROWS:]]
     notes = tail[find_notes(tail) :]
     warn_of_notes(notes, source)
-    body = rows[header + 1 : len(rows) - len(notes)]
+    is_underlined = any(is_ruler("".join(row)) for row in head[header + 1 : header + 2])
+    body = rows[header + 1 + is_underlined : len(rows) - len(notes)]
     # People mix typed cells with numbers and dates typed as text, so all are read as text.
     columns = [
         pa.array([_cell_text(row[at]) for row in body], pa.large_string())
         for at in range(len(names))
     ]
     text = pa.table(columns, names)
-    table, total = next(typed_tables(lambda: [text], names, request.text_columns, ".", source))
+    # Where no cell is a true fraction, 1.234 was typed as text, and other columns settle its mark.
+    has_fractions = any(type(cell) is float and cell % 1 for row in body for cell in row)
+    mark = "." if has_fractions else None
+    table, total = next(typed_tables(lambda: [text], names, request.text_columns, mark, source))
     for batch in regroup(table.to_batches(), table.schema, request.rows_per_batch(len(names))):
         yield Batch(batch, total_rows=total)
 

@@ -30,7 +30,8 @@ ORDERS = {
 NUMERIC_ORDERS = ("day first", "month first")
 ANY_DATE = "|".join([_NUMERIC, *(ORDERS[name] for name in ORDERS if name not in NUMERIC_ORDERS)])
 
-ANY_TIME = rf"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)? ?(?:[ap]m)? ?{_ZONE}?|24:00(?::00)?"
+# 08:00-09:00 is a span, so only a time with seconds can have a zone.
+ANY_TIME = rf"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)? ?{_ZONE}?)? ?(?:[ap]m)?|24:00(?::00)?"
 
 DATE, LOCAL_TIME, UTC_TIME = pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")
 

@@ -8,9 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from weald.errors import WealdError, warn
-from weald.schema.columns import Origin
+from weald.schema.columns import TIME_OF_DAY, Origin
 from weald.schema.labels import category_label, one_spelling
-from weald.schema.numbers import TIME_OF_DAY
 from weald.schema.text import dates, doubts
 from weald.schema.text.cells import MISSING, name_key, without_missing
 from weald.schema.text.notations import parse_text
