@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Collection
 
 AS_KEYWORD: dict[str, Callable[[str], str | None]] = {}
-"""Filled by the table of options. By flag: its keyword, with the next word if that is a value."""
+"""How Python spells each flag, with the next word if that is a value. The options fill it in."""
 
 _QUOTED = r"'[^']*'|\"[^\"]*\""
 # Quoted text is the user's own, so a flag in it is left alone.

@@ -11,13 +11,14 @@ from typing import Annotated, Any
 import typer
 
 from weald.cli.options import Command, GroupedCommand, with_options_of
-from weald.cli.reporting import print_line, print_prediction, reporting
+from weald.cli.reporting import DiscreetCommands, print_line, print_prediction, reporting
 from weald.version import __version__
 
 # At the default of some hundreds, collecting during the imports takes a sixth of a short run.
 _OBJECTS_PER_COLLECTION = 50_000
 
 app = typer.Typer(
+    cls=DiscreetCommands,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -1,4 +1,4 @@
-"""Results go to standard output; progress, warnings and mistakes to standard error."""
+"""Print results to standard output, and progress, warnings and mistakes to standard error."""
 
 import os
 import signal
@@ -9,14 +9,27 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import typer
+from typer.core import TyperGroup
 
 from weald.cli.events import EVENTS_VARIABLE, Events
-from weald.errors import WealdError, WealdWarning
+from weald.errors import WealdError, WealdWarning, without_secrets
 
 if TYPE_CHECKING:
     from weald.prediction.summary import PredictionSummary
 
 USERS_MISTAKE = 2
+
+
+class DiscreetCommands(TyperGroup):
+    """The commands, with no password or query where a usage error quotes an address."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Exception as error:  # Some releases of Typer keep their errors' classes private.
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = without_secrets(message)
+            raise
 
 
 @contextmanager
@@ -34,6 +47,7 @@ def reporting() -> Iterator[Callable[[Any], None]]:
 
     def say(kind: str, message: object, style: str) -> None:
         text = message.text if isinstance(message, WealdError | WealdWarning) else str(message)
+        text = without_secrets(text)  # A library's own message may quote an address.
         if program:
             program.say(kind, text)
         else:

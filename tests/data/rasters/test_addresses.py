@@ -1,10 +1,7 @@
 """Rasters by URL, from a server on this computer."""
 
-import re
-import threading
 import traceback
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
@@ -16,48 +13,6 @@ from tests.data.rasters.scenes import IMAGE, floats, train, write
 from weald import WealdError
 from weald.data.rasters.raster import Window
 from weald.data.rasters.reading import open_raster
-
-
-class Ranges(BaseHTTPRequestHandler):
-    def do_HEAD(self):
-        self.server.requests.append(self.path)
-        file = self.server.folder / self.path.partition("?")[0].rpartition("/")[2]
-        content = file.read_bytes() if file.is_file() else b""
-        wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
-        body = content[int(wanted[1]) : int(wanted[2]) + 1] if wanted else content
-        self.send_response(404 if not content else 206 if wanted else 200)
-        if wanted and content:
-            end = int(wanted[1]) + len(body) - 1
-            self.send_header("Content-Range", f"bytes {wanted[1]}-{end}/{len(content)}")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        return body
-
-    def do_GET(self):
-        body = self.do_HEAD()
-        self.server.sent += len(body)
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def server(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
-        server.folder, server.requests, server.sent = tmp_path, [], 0
-        server.host = f"127.0.0.1:{server.server_port}"
-        settings = {"AWS_S3_ENDPOINT": server.host, "AWS_HTTPS": "NO", "no_proxy": "127.0.0.1"}
-        settings |= {"AWS_VIRTUAL_HOSTING": "FALSE", "AWS_NO_SIGN_REQUEST": "YES"}
-        settings |= {
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "CPL_AWS_EC2_API_ROOT_URL": f"http://{server.host}",
-        }
-        for key, value in settings.items():
-            monkeypatch.setenv(key, value)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.mark.parametrize("start", ["http://{}", "s3://bucket"])
@@ -97,6 +52,13 @@ def test_a_message_keeps_no_secret(server, tmp_path, name, option):
     with pytest.raises(WealdError, match=name) as raised:
         train(**given)
     assert "hush" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("sign", "/?#")
+def test_a_password_that_breaks_its_address_is_not_shown(sign):
+    with pytest.raises(WealdError, match="%2F") as raised:
+        train(f"http://127.0.0.1:hush{sign}hush@127.0.0.1/image.tif")
+    assert "hush" not in "".join(traceback.format_exception_only(raised.value))
 
 
 def vrt(source):

@@ -24,9 +24,11 @@ from weald.data.rasters.raster import Band, BandCoding, Raster, ReadingRules, Wi
 from weald.errors import WealdError
 from weald.sources import is_cube
 
+# An error on one of GDAL's own threads never reaches rasterio, which then returns wrong cells.
+ONE_THREAD = {"GDAL_NUM_THREADS": "1", "VRT_NUM_THREADS": "1"}
 _OPTIONS = {
     **offline.OPTIONS,
-    "VRT_NUM_THREADS": "1",
+    **ONE_THREAD,
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # That shortcut pads a file that is cut short.
 }
 _ENOUGH_CELLS = 1000
@@ -192,7 +194,7 @@ class FileRaster(Raster):
     def _open(self) -> Any:
         return _open(os.fspath(self._name))
 
-    def _failure(self, error: Exception) -> WealdError:
+    def _failure(self, error: Exception) -> Exception:
         return WealdError(
             f"Cannot read {self.label} as a raster: {gdal_reason(error)}. "
             "Check that it is a raster, and a complete copy."

@@ -60,7 +60,7 @@ def close_all() -> None:
 
 @contextmanager
 def closing_rasters() -> Iterator[None]:
-    """For a whole run, whose results, errors or garbage may go on referring to its rasters."""
+    """Close all files after a run, whose results or errors may go on referring to its rasters."""
     try:
         yield
     finally:

@@ -10,11 +10,11 @@ import rasterio
 from weald.errors import WealdError
 from weald.sources import file_start
 
+NOWHERE = "offline://none"  # curl gives up on such an address before it opens a socket.
 OPTIONS = {
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
-    # Drivers also call curl themselves. It gives up on such a proxy before it opens a socket.
-    "GDAL_HTTP_PROXY": "offline://none",
-    "GDAL_HTTPS_PROXY": "offline://none",
+    "GDAL_HTTP_PROXY": NOWHERE,  # Drivers also call curl themselves.
+    "GDAL_HTTPS_PROXY": NOWHERE,
 }
 _SERVICES = (
     *("DAAS", "EEDAI", "HTTP", "NGW", "OGCAPI", "PLMOSAIC", "PLSCENES"),

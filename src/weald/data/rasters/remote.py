@@ -1,69 +1,127 @@
 """Read a raster at an address that the user gave, by ranges of bytes."""
 
-import os
+import re
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import rasterio
 
-from weald.data.rasters import offline
-from weald.data.rasters.files import FileRaster, gdal_reason
-from weald.data.rasters.raster import ReadingRules
+from weald.data.rasters import libgdal, offline
+from weald.data.rasters.aside import Result, run_aside
+from weald.data.rasters.connection import Connection, Replaced
+from weald.data.rasters.files import ONE_THREAD, FileRaster, gdal_reason
+from weald.data.rasters.raster import Band, ReadingRules, Window
 from weald.errors import WealdError
 from weald.sources import Address
 
 _DRIVERS = ["GTiff", "JP2OpenJPEG"]  # Unlike a VRT, these hold their own cells.
-_DEFAULTS = {
-    "GDAL_HTTP_CONNECTTIMEOUT": "30",
-    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
-    "GDAL_HTTP_LOW_SPEED_TIME": "60",
-    "GDAL_HTTP_MAX_RETRY": "3",
-    "GDAL_HTTP_RETRY_DELAY": "0.5",
-}
-_SIGNS_OF_AN_ACCOUNT = ("AWS_SECRET_ACCESS_KEY", "AWS_PROFILE", "AWS_ROLE_ARN")
+_PAUSES = 0.25, 0.5, 1, 2  # In seconds, before each further attempt.
+_SECONDS_OF_RETRYING = 60
+# GDAL carries on without a tag or a mask that it could not fetch, and only says so.
+_UNREAD = re.compile("IO error|Can ?not read|Failed to read|Read error|Stream too short")
+_FINAL_STATUS = re.compile(r"HTTP response code.*: 4(?!08|29)\d\d")
+_begun: set[uuid.UUID] = set()  # The rasters that this process has read from.
 
 
 class RemoteRaster(FileRaster):
+    """A GeoTIFF or JPEG 2000 file on a web server or in S3."""
+
     def __init__(self, address: Address, part: str | None, rules: ReadingRules) -> None:
-        scheme, _, rest = address.url.partition("://")
-        self._url, self._is_s3 = address.url, scheme.lower() == "s3"
-        self._name = f"/vsis3/{rest}" if self._is_s3 else f"/vsicurl/{scheme.lower()}://{rest}"
-        self._load(str(address), part or address.part, rules)
+        self._connection, self._id = Connection(address.url), uuid.uuid4()
+        self._name, self.label, self._is_loading = self._connection.name, str(address), True
+        self._persist(partial(self._load, str(address), part or address.part, rules))
+        self._is_loading = False
+
+    def _read_stored(self, window: Window, bands: Sequence[int]) -> list[Band]:
+        read = partial(super()._read_stored, window, bands)
+        return read() if self._is_loading else self._persist(read)
+
+    def _persist(self, work: Callable[[], Result]) -> Result:
+        """Do some reading, and try again after a failure that may pass."""
+        pauses, deadline = list(_PAUSES), None
+        while True:
+            try:
+                return run_aside(partial(self._attempt, work))
+            except ConnectionError as error:
+                reason = self._connection.without_secrets(str(error))
+            except Replaced:
+                reason = "HTTP response code: 412"  # As a server that compares versions says it.
+            deadline = deadline or time.monotonic() + _SECONDS_OF_RETRYING
+            if not pauses or _FINAL_STATUS.match(reason) or time.monotonic() > deadline:
+                raise _unreadable(self.label, reason)
+            run_aside(partial(time.sleep, pauses.pop(0)))
+
+    def _attempt(self, work: Callable[[], Result]) -> Result:
+        connection = self._connection
+        connection.open()
+        if self._id not in _begun:  # The file may have changed since an earlier run.
+            connection.forget()
+            _begun.add(self._id)
+        try:
+            result = work()
+        except ConnectionError as error:
+            self.release()
+            connection.forget()  # It may have cached half a reply.
+            if refusal := connection.refusal():
+                raise ConnectionError(refusal) from error
+            connection.check_unchanged()
+            raise
+        connection.check_unchanged()
+        return result
+
+    @contextmanager
+    def _handle(self) -> Iterator[Any]:
+        with super()._handle() as dataset, _missing_nothing():
+            yield dataset
 
     def _options(self) -> dict[str, str]:
-        defaults = dict(_DEFAULTS)
-        if self._is_s3 and not _has_account():  # GDAL would ask the machine's metadata service.
-            defaults["AWS_NO_SIGN_REQUEST"] = "YES"
-        return {key: value for key, value in defaults.items() if key not in os.environ} | {
-            "CPL_VSIL_CURL_ALLOWED_FILENAME": os.fspath(self._name),
-            "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/:/vsis3/",  # It may change between two runs.
-            "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
-            "GDAL_PAM_ENABLED": "NO",
-        }
+        return self._connection.options | ONE_THREAD
 
     def _open(self) -> Any:
-        return rasterio.DatasetReader(self._name, driver=_DRIVERS, sharing=False)
+        with _missing_nothing():
+            libgdal.fetch_directories(self._connection.name, _DRIVERS)
+        with _missing_nothing():
+            return _QuietDataset(self._name, driver=_DRIVERS, sharing=False)
 
     def _local_files(self, dataset: Any, depth: int = 0) -> tuple[Path, ...]:
         if dataset.tags(ns="OVERVIEWS"):
             raise offline.from_a_network(self.label)
         return ()
 
-    def _failure(self, error: Exception) -> WealdError:
-        reason, parts = gdal_reason(error), urlsplit(self._url)
-        reason = reason.replace(os.fspath(self._name), "it")
-        for secret in filter(None, (parts.query, unquote(parts.query), parts.password)):
-            reason = reason.replace(secret, "...")
-        if self._is_s3:  # A refusal may quote the key, and what was signed with it.
-            for key in ("AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"):
-                reason = reason.replace(os.environ.get(key) or "...", "...")
+    def _failure(self, error: Exception) -> Exception:
+        return ConnectionError(gdal_reason(error))
+
+
+class _QuietDataset(rasterio.DatasetReader):
+    """A dataset that closes in silence. With CPL_DEBUG, GDAL would print its whole address."""
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            with libgdal.overheard():
+                self.stop()
+
+
+@contextmanager
+def _missing_nothing() -> Iterator[None]:
+    with libgdal.overheard() as heard:
+        yield
+    for message in filter(_UNREAD.search, heard):
+        raise ConnectionError(message)
+
+
+def _unreadable(label: str, reason: str) -> WealdError:
+    if _FINAL_STATUS.match(reason) and reason.endswith("412"):
         return WealdError(
-            f"Cannot read {self.label}: {reason}. Check the address and your access to it. It must "
-            "be a GeoTIFF or JPEG 2000 file, on a server that sends ranges."
+            f"{label} was replaced on its server while it was being read. Run this again, or "
+            "download the file first."
         )
-
-
-def _has_account() -> bool:
-    is_saved = Path("~/.aws/credentials").expanduser().is_file()
-    return is_saved or any(key in os.environ for key in _SIGNS_OF_AN_ACCOUNT)
+    return WealdError(
+        f"Cannot read {label}: {reason}. Check the address and your access to it. It must be a "
+        "GeoTIFF or JPEG 2000 file, on a server that sends ranges."
+    )
