@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 
 from tests.data.rasters.scenes import IMAGE, floats, train, write
 from weald import WealdError
-from weald.data.rasters import offline
+from weald.data.rasters import offline, unpacking
 from weald.data.rasters.connection import Connection
 from weald.data.rasters.raster import Window
 from weald.data.rasters.reading import open_raster
@@ -56,6 +56,19 @@ def test_a_damaged_tile_is_an_error(tmp_path, monkeypatch, ending, through_vrt):
     path.write_bytes(content)
     with pytest.raises(WealdError, match="Cannot read"):
         floats(tmp_path / "image.vrt" if through_vrt else path)
+
+
+def test_tiles_that_are_unpacked_are_read_whole_or_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("GDAL_NUM_THREADS", "4")
+    monkeypatch.setattr(unpacking, "_LARGEST_BLOCK", 100)
+    cells = np.concatenate([CELLS, CELLS[:, ::-1]])[:, :500, :450]
+    assert_array_equal(floats(path := tiled(tmp_path, "jp2", cells)), cells)
+    content = bytearray(path.read_bytes())
+    at = content.index(b"\xff\x90\x00\x0a", len(content) // 2) + 12
+    content[at : at + 2000] = bytes(2000)
+    path.write_bytes(content)
+    with pytest.raises(WealdError, match="Cannot read"):
+        floats(path)
 
 
 @pytest.mark.parametrize("fault", [503, "drop", "cut"])

@@ -62,6 +62,7 @@ class FileRaster(Raster):
         self.label = name if part is None else f"{name}::{part}"
         self._alpha: list[int] = []  # The stored bands that are 0 where the others are missing.
         self._handles, self._stands_alone = Handles(), False
+        self._tile_width = 0  # Set where JPEG 2000 tiles are so large that they are unpacked.
         with warnings.catch_warnings(), ExitStack() as stack:
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             self.files = self._local_files(dataset := stack.enter_context(self._handle()))
@@ -73,6 +74,8 @@ class FileRaster(Raster):
             check_dataset(dataset)
             uses, variable = dataset.colorinterp, dataset.tags(1).get("NETCDF_VARNAME")
             self._stands_alone = dataset.driver == "GTiff" and len(self.files) == 1
+        if self._tile_width:
+            self.release()  # A handle keeps the number of threads of its first read.
         chosen = self.selected([self._place_of(part)]) if part and part != variable else None
         tagged = [band for band in self.bands[1:] if uses[band] == ColorInterp.alpha]
         self._alpha = [] if rules.alpha_is_band else list(filter(self._is_alpha, tagged))
@@ -115,6 +118,7 @@ class FileRaster(Raster):
             together = is_stream and dataset.interleaving != Interleaving.band
             step, self.block = unpacking.BLOCK[0] if is_stream else rows, unpacking.BLOCK
             self._unpacked = unpacking.Unpacked(dataset.shape, block[0], step, together)
+            self._tile_width = block[1] if dataset.driver == "JP2OpenJPEG" else 0
 
     def _is_alpha(self, band: int) -> bool:
         """Whether a band's values look like alpha. GDAL tags any fourth byte band so, even NIR."""
@@ -163,7 +167,9 @@ class FileRaster(Raster):
         cells = tuple((axis.start, axis.stop) for axis in window.slices())
         wanted, sources = [*bands, *self._alpha], [self._masks[band] for band in bands]
         with self._handle() as dataset:
-            if len({self._types[band] for band in wanted}) == 1:
+            if self._tile_width:
+                planes = _tile_by_tile(dataset, wanted, cells[0], self._tile_width)
+            elif len({self._types[band] for band in wanted}) == 1:
                 planes = dataset.read([band + 1 for band in wanted], window=cells)
             else:
                 planes = [dataset.read(band + 1, window=cells) for band in wanted]
@@ -204,6 +210,14 @@ class FileRaster(Raster):
 def _open(name: str) -> Any:
     # Unlike `rasterio.open`, this takes a list of drivers.
     return rasterio.DatasetReader(name, driver=offline.file_drivers(), sharing=False)
+
+
+def _tile_by_tile(dataset: Any, bands: list[int], rows: tuple[int, int], side: int) -> Any:
+    """Read a row of JPEG 2000 tiles. For one tile, GDAL's threads do pass their errors on."""
+    numbers, width = [band + 1 for band in bands], dataset.width
+    windows = [(rows, (left, min(left + side, width))) for left in range(0, width, side)]
+    with rasterio.Env(GDAL_NUM_THREADS=os.environ.get("GDAL_NUM_THREADS", "ALL_CPUS")):
+        return np.concatenate([dataset.read(numbers, window=each) for each in windows], -1)
 
 
 def _mask_source(band: int, flags: Any, coding: BandCoding, rules: ReadingRules) -> int | None:
