@@ -17,3 +17,4 @@ def server(tmp_path, monkeypatch):
         for key, value in (only_this_server(server) | home).items():
             monkeypatch.setenv(key, value)
         yield server
+    assert not [path for path in server.requests if path.startswith("/latest")], "Asked for a role"
