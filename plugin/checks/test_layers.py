@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -186,3 +187,40 @@ def test_two_layers_of_one_name_are_refused(data, polygons, bands):
     twin = add(QgsRasterLayer(str(data / "lsat7_2000_10.tif"), "Band"))
     with pytest.raises(QgsProcessingException, match="Rename one"):
         run("train", DATA=polygons, TARGET="label", RASTER=[bands, twin])
+
+
+@pytest.mark.parametrize(("scale", "highest", "left"), [(1, 3, 5), (0.5, 2, 6)])
+def test_a_range_of_nodata_hides_the_cells_that_qgis_hides(tmp_path, scale, highest, left):
+    file = gdal.GetDriverByName("GTiff").Create(str(tmp_path / "codes.tif"), 8, 1)
+    file.SetGeoTransform([500_000, 10, 0, 4_000_000, 0, -10])
+    file.SetProjection(core.QgsCoordinateReferenceSystem("EPSG:32617").toWkt())
+    file.WriteRaster(0, 0, 8, 1, bytes(range(1, 9)))
+    file.GetRasterBand(1).SetScale(scale)
+    file.GetRasterBand(1).SetNoDataValue(8)
+    del file
+    raster = add(QgsRasterLayer(str(tmp_path / "codes.tif"), "codes"))
+    provider = raster.dataProvider()
+    provider.setUserNoDataValue(1, [core.QgsRasterRange(2, highest)])
+    block = provider.block(1, raster.extent(), 8, 1)
+    shown = {column for column in range(8) if not block.isNoData(0, column)}
+    assert len(shown) == left
+    points = QgsVectorLayer(run("sample", MAP=raster, TOTAL=len(shown))["OUT"])
+    assert {
+        (each.geometry().asPoint().x() - 500_000) // 10 for each in points.getFeatures()
+    } == shown
+    provider.setUseSourceNoDataValue(1, False)
+    with pytest.raises(QgsProcessingException, match="unticked"):
+        run("sample", MAP=raster, TOTAL=2)
+
+
+def test_layers_are_looked_at_on_the_main_thread(by_command, points, monkeypatch):
+    from weald_qgis import layers
+
+    threads, parts_of = set(), layers._parts_of
+    monkeypatch.setattr(
+        layers, "_parts_of", lambda layer: threads.add(threading.get_ident()) or parts_of(layer)
+    )
+    points.setSubsetString("fid BETWEEN 501 AND 505")
+    results = Dialog("predict", MODEL=str(by_command / "model.weald"), DATA=points.id()).run()
+    assert len(rows(results["OUT"])) == 5
+    assert threads == {threading.main_thread().ident}

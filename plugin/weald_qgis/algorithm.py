@@ -7,7 +7,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from .log import show
 from .parameters import parameter_for
 from .running import find_program, run
 from .settings import LATEST_MODEL, environment
-from .spelling import absolute
+from .spelling import absolute, without_secrets
 from .styles import Colours, load_styled
 
 _JOIN = subprocess.list2cmdline if os.name == "nt" else shlex.join  # Only to show a command.
@@ -70,10 +69,21 @@ class Algorithm(core.QgsProcessingAlgorithm):
             self.addOutput(core.QgsProcessingOutputFile("MODEL_FILE", "Model"))
             self.addOutput(core.QgsProcessingOutputVectorLayer("TRAINED", "Trained features"))
 
+    def prepareAlgorithm(self, values: dict[str, Any], context: Any, feedback: Any) -> bool:
+        """Look at the project and its layers, which only the main thread may do."""
+        self._folder, self._refusal = None, None
+        if self._out == "folder_out":
+            self._folder = Path(absolute(self.parameterAsFileOutput(values, "OUT", context)))
+        self._layers = Layers(context, self._folder if self.name() == "train" else None)
+        try:
+            self._words = Arguments(self, values, context, self._layers).words(self._command)
+        except Refusal as refusal:  # Raised here, a script would get a general message instead.
+            self._refusal = refusal
+        return True
+
     def processAlgorithm(self, values: dict[str, Any], context: Any, feedback: Any) -> dict:
-        is_folder = self._out == "folder_out"
-        read = self.parameterAsFileOutput if is_folder else self.parameterAsOutputLayer
-        out = Path(absolute(read(values, "OUT", context)))
+        is_folder = self._folder is not None
+        out = self._folder or Path(absolute(self.parameterAsOutputLayer(values, "OUT", context)))
         try:
             colours = self._run(out, values, context, feedback)
         except (Refusal, OSError) as error:
@@ -111,27 +121,26 @@ class Algorithm(core.QgsProcessingAlgorithm):
         }
 
     def _run(self, out: Path, values: dict[str, Any], context: Any, feedback: Any) -> Colours:
-        program = find_program(environment())
-        earlier = _stamp(out / "model.weald")
-        scratch = Path(tempfile.mkdtemp(dir=core.QgsProcessingUtils.tempFolder()))
-        keep_in = out if self.name() == "train" else None
-        layers = Layers(context, feedback, scratch, keep_in)
+        if self._refusal:
+            raise self._refusal
+        program, layers = find_program(environment()), self._layers
+        earlier, words = _stamp(out / "model.weald"), [self.name(), f"--out={out}", *self._words]
         try:
-            words = Arguments(self, values, context, layers).words(self._command, str(out))
             extras = self._extras(out, values, context).values()
-            layers.protect([out / "trained.gpkg"] if keep_in else [out, *extras])
+            layers.protect([out / "trained.gpkg"] if layers.kept else [out, *extras])
+            layers.write_copies(feedback)
             if feedback.isCanceled():  # A copy may be cut short.
                 return {}
-            feedback.pushCommandInfo(_JOIN(["weald", *words]))
+            feedback.pushCommandInfo(_JOIN(["weald", *map(without_secrets, words)]))
             return show(run(program, words, feedback.isCanceled), feedback, self._version)
         finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(layers.scratch, ignore_errors=True)
             if layers.kept and _stamp(out / "model.weald") == earlier:  # No model needs them.
                 shutil.rmtree(layers.kept, ignore_errors=True)
 
 
 def _place(given: Input) -> tuple[bool, bool]:
-    """The output is last. Boxes for several lines are tall, so the other options precede them."""
+    """The key that orders a dialog: the output is last, after the tall boxes for several lines."""
     return given.flag == "--out", given.is_advanced and given.kind == "lines"
 
 
@@ -145,7 +154,7 @@ def _trained(folder: Path, context: Any, colours: Colours) -> dict[str, str]:
 
 
 def _layer_in(path: Path) -> str:
-    """weald adds a layer to a GeoPackage, which may have others."""
+    """The source of an output's layer. A GeoPackage may have others beside weald's."""
     return f"{path}|layername={path.stem}" if path.suffix.lower() == ".gpkg" else str(path)
 
 

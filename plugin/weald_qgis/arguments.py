@@ -19,9 +19,9 @@ class Arguments:
         self._context, self._layers = context, layers
         self._variables: set[str] = set()
 
-    def words(self, command: Command, out: str) -> list[str]:
-        """Each value is joined to its flag, so that none can pass for an option."""
-        words = [command.name, f"--out={out}"]
+    def words(self, command: Command) -> list[str]:
+        """The command's words but --out. Joined to its flag, no value can pass for an option."""
+        words: list[str] = []
         given = [each for each in command.inputs if each.flag != "--out" and self._is_set(each)]
         for each in given:
             if each.kind == "area" and any(one.name == f"{each.name}_TEXT" for one in given):
@@ -81,7 +81,7 @@ class Arguments:
         return f"{name}={self._layers.source(layer, name)}"
 
     def _typed(self, line: str, given: Input) -> str:
-        """[NAME=]PATH, where PATH may be the name of a layer."""
+        """Turn a typed [NAME=]PATH into weald's, where PATH may be the name of a layer."""
         name, _, rest = (each.strip() for each in line.partition("="))
         if layer := self._layer_called(line):
             return self._named(line, layer) if given.kind == "lines" else self._layers.source(layer)

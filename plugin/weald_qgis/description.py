@@ -11,7 +11,7 @@ from pathlib import Path
 class Input:
     name: str
     flag: str
-    """Empty for an argument that is known by its place."""
+    """The option's flag, or "" for an argument that is known by its place."""
     kind: str = "text"
     label: str = ""
     help: str = ""
@@ -30,7 +30,7 @@ class Command:
     help: str
     inputs: list[Input]
     extras: dict[str, str]
-    """By the ending of a further raster's name, the input that asks for it."""
+    """The input that asks for each further raster, by the ending of that raster's name."""
 
 
 def read_description(folder: Path) -> tuple[str, list[Command]]:

@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsProcessingFeatureSource,
+    QgsProcessingUtils,
     QgsProviderRegistry,
     QgsRasterLayer,
 )
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
-from .copies import write_copy
+from .copies import Copy
 from .description import Refusal
-from .spelling import absolute, file_stem, raster_source
+from .nodata import BandNodata, nodata_values
+from .spelling import absolute, file_stem, raster_source, without_secrets
 
 _OF_ONE_LAYER = ("ESRI Shapefile", "GeoJSON", "FlatGeobuf", "Parquet", "CSV")
 _OF_NAMED_LAYERS = ("GPKG", "OpenFileGDB", "XLSX", "ODS")
@@ -25,19 +28,21 @@ _PLAIN_ENCODINGS = ("UTF-8", "SYSTEM", "ISO-8859-1", "WINDOWS-1252", "CP1252")
 
 
 class Layers:
-    """The layers of one run."""
+    """The layers of one run. Only `protect` and `write_copies` may leave the main thread."""
 
-    def __init__(self, context: Any, feedback: Any, scratch: Path, keep_in: Path | None) -> None:
-        """A model reads its layers again, so their copies go in a new folder in `keep_in`."""
-        self._context, self._feedback = context, feedback
-        self._scratch, self._keep_in = scratch, keep_in
-        self._copied: list[Any] = []
-        self.kept: Path | None = None
+    def __init__(self, context: Any, keep_in: Path | None) -> None:
+        """Note the project's files. Copies that a model reads again go in `keep_in`."""
+        self._context, folder = context, f"layers-{secrets.token_hex(4)}"
+        self.scratch = Path(QgsProcessingUtils.tempFolder(), folder)
+        self.kept = keep_in and keep_in / folder
+        self._copies: list[Copy] = []
+        layers = context.project().mapLayers().values() if context.project() else ()
+        self._in_use = [_use(layer, ", or remove that layer from the project") for layer in layers]
         self.words: list[str] = []
         """The options that tell weald what the project says of these layers."""
 
     def source(self, layer: Any, name: str = "") -> str:
-        """Of a whole layer. With a name, it gives variables."""
+        """The path or address of a whole layer. With a name, the layer gives variables."""
         if isinstance(layer, QgsRasterLayer):
             return self.raster(layer, name, is_measured=bool(name))
         return self.vector(layer, None, name)
@@ -49,47 +54,50 @@ class Layers:
                 "Save As, and choose that."
             )
         source, provider = raster_source(layer.source()), layer.dataProvider()
-        name = name or Path(source.partition("::")[0]).stem
+        name = name or Path(without_secrets(source).partition("::")[0]).stem
         if layer.crs().isValid() and layer.crs() != provider.crs():
             self._assign(name, layer.crs())
-        for extra in provider.userNoDataValues(1) if is_measured else ():
-            self.words.append(f"--nodata-value={name}={extra.min()!r}")
+        if is_measured:
+            bands = [_band_nodata(provider, band + 1) for band in range(layer.bandCount())]
+            values = nodata_values(layer.name(), bands)
+            self.words += [f"--nodata-value={name}={value!r}" for value in values]
         return source
 
     def vector(self, layer: Any, part: Any, name: str = "") -> str:
-        """`part` is a source of only some of the layer's features, such as the selected ones."""
+        """The path of a layer's file or copy. `part` is some features, such as the selected."""
         if part is None and (file := _own_file(layer)):
             return file
         is_text = layer.providerType() == "delimitedtext" or layer.storageType() == "CSV"
         xy = _coordinate_fields(layer)
-        self._copied.append(layer)
-        stem = f"{file_stem(layer.name())}_copy_{len(self._copied)}"
+        self._in_use.insert(0, _use(layer, ""))
+        stem = f"{file_stem(layer.name())}_copy_{len(self._copies) + 1}"
+        folder = self.kept if name and self.kept else self.scratch
         # Text stays text, as weald types it better than QGIS: NA does not make numbers words.
-        path = self._folder(is_kept=bool(name)) / f"{stem}.{'csv' if is_text else 'gpkg'}"
-        self._feedback.pushInfo(f"weald reads {layer.name()!r} from a copy, {path}")
+        path = folder / f"{stem}.{'csv' if is_text else 'gpkg'}"
         source = QgsProcessingFeatureSource(layer, self._context) if part is None else part
-        write_copy(source, layer, path, layer.isSpatial() and not xy, self._context, self._feedback)
+        self._copies.append(Copy(source, layer, path, layer.isSpatial() and not xy, self._context))
         if xy:
             self.words.append(f"--xy={stem}={xy}")
         if is_text and layer.isSpatial() and layer.crs().isValid():
             self._assign(stem, layer.crs())
         return str(path)
 
+    def write_copies(self, feedback: Any) -> None:
+        for copy in self._copies:
+            feedback.pushInfo(f"weald reads {copy.name!r} from a copy, {copy.path}")
+            copy.write(feedback)
+
     def protect(self, outputs: list[Path]) -> None:
-        """weald cannot tell which files are behind the copies, or open in QGIS.
+        """Refuse an output that is behind a copy, or open in QGIS, as weald cannot tell.
 
         Windows cannot replace an open file. Elsewhere QGIS would go on with the old one.
         """
-        project = self._context.project()
-        for layer in [*self._copied, *(project.mapLayers().values() if project else ())]:
-            path = _parts_of(layer).get("path") or ""
+        for path, name, remedy in self._in_use:
             # Unlike pathlib, this never raises for a source that is no path.
             for output in filter(Path.is_file, outputs if os.path.isfile(path) else ()):  # noqa: PTH113
                 if output.samefile(path):
-                    is_input = layer in self._copied
-                    remedy = "" if is_input else ", or remove that layer from the project"
                     raise Refusal(
-                        f"The output {output} holds the layer {layer.name()!r}, which is in use. "
+                        f"The output {output} holds the layer {name!r}, which is in use. "
                         f"Choose another name{remedy}."
                     )
 
@@ -97,13 +105,22 @@ class Layers:
         text = crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED)
         self.words.append(f"--crs={name}={crs.authid() if 'EPSG' in crs.authid() else text}")
 
-    def _folder(self, is_kept: bool) -> Path:
-        if not (is_kept and self._keep_in):
-            return self._scratch
-        if self.kept is None:
-            self.kept = self._keep_in / f"layers-{secrets.token_hex(4)}"
-            self.kept.mkdir(parents=True)
-        return self.kept
+
+def _use(layer: Any, remedy: str) -> tuple[str, str, str]:
+    """A layer's file and name, and what else the user can do if an output would replace it."""
+    return _parts_of(layer).get("path") or "", layer.name(), remedy
+
+
+def _band_nodata(provider: Any, band: int) -> BandNodata:
+    kinds = Qgis.DataType
+    is_whole = provider.sourceDataType(band) not in (kinds.Float32, kinds.Float64)
+    ranges = []
+    for each in provider.userNoDataValues(band):
+        ends = each.min(), each.max()
+        ranges.append((*ends, *map(each.contains, ends)))
+    is_ignored = provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band)
+    scale, offset = provider.bandScale(band), provider.bandOffset(band)
+    return BandNodata(ranges, is_ignored, is_whole, scale, offset)
 
 
 def _parts_of(layer: Any) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def show(events: Iterable[dict[str, Any]], feedback: Any, version: str) -> dict[
 
 
 def _show_tables(feedback: Any, text: str) -> None:
-    """The log is HTML, which closes the gaps between columns. Newer releases take our own."""
+    """Log text with its columns lined up, although the log is HTML, which closes gaps."""
     if hasattr(feedback, "pushFormattedMessage"):
         looks = "white-space: pre-wrap; font-family: 'Courier New'"
         feedback.pushFormattedMessage(f'<div style="{looks}">{html.escape(text)}</div>', text)
@@ -54,7 +54,7 @@ def _show_tables(feedback: Any, text: str) -> None:
 
 
 def _show_steps(steps: list[dict[str, Any]], labels: set[str], feedback: Any) -> None:
-    """The bar follows the outermost step that can be counted. Each label is logged once."""
+    """Log each label once, and move the bar with the outermost step that can be counted."""
     for step in steps:
         if step["label"] not in labels:
             labels.add(step["label"])

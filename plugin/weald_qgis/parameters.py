@@ -12,7 +12,7 @@ _Type = core.QgsProcessing.SourceType
 
 
 def parameter_for(given: Input, features: str) -> Any:
-    """`features` is the name of the parameter that has the fields."""
+    """The dialog's parameter for an input. `features` names the one that has the fields."""
     parameter = _of_kind(given, features)
     flag = core.QgsProcessingParameterDefinition.Flag
     if not (given.is_required or given.default or given.kind == "switch"):
@@ -24,7 +24,7 @@ def parameter_for(given: Input, features: str) -> Any:
 
 
 def _of_kind(given: Input, features: str) -> Any:
-    """Numbers start unset, as weald's defaults depend on the task and the model."""
+    """A parameter of the input's kind. Numbers start unset, as their defaults vary."""
     named, kind = (given.name, given.label), given.kind
     return {
         "features": lambda: core.QgsProcessingParameterFeatureSource(*named, [_Type.TypeVector]),

@@ -33,8 +33,11 @@ class Provider(QgsProcessingProvider):
         for command in commands:
             self.addAlgorithm(Algorithm(command, version))
 
-    def supportedOutputRasterLayerExtensions(self) -> list[str]:
-        return ["tif", "vrt"]
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        return [("GTiff", "tif"), ("VRT", "vrt")]
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:  # QGIS 3 asks this instead.
+        return [ending for _, ending in self.supportedOutputRasterLayerFormatAndExtensions()]
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
         return ["gpkg", "shp", "geojson", "fgb", "csv", "xlsx", "parquet"]

@@ -15,6 +15,8 @@ from .description import Refusal
 
 # QGIS points these at its own Python and libraries, whose versions are not weald's.
 _QGIS_OWN = ("PYTHON", "PROJ_", "GDAL_", "OGR_", "CPL_", "GEOTIFF_", "QT_", "QGIS_", "DYLD_")
+# These say how the user reaches a server, whichever GDAL reads them.
+_USERS_OWN = ("GDAL_HTTP", "GDAL_PROXY_", "GDAL_CURL_", "CPL_AWS_", "CPL_VSIL_CURL_")
 _SECONDS_TO_TIDY = 15
 
 
@@ -36,7 +38,12 @@ def find_program(environment: str) -> Path:
 
 
 def variables_for(program: Path, inherited: Mapping[str, str]) -> dict[str, str]:
-    kept = {name: value for name, value in inherited.items() if not name.startswith(_QGIS_OWN)}
+    """The environment for weald: that of QGIS, less what leads to QGIS's own libraries."""
+    kept = {
+        name: value
+        for name, value in inherited.items()
+        if name.startswith(_USERS_OWN) or not name.startswith(_QGIS_OWN)
+    }
     folders = list(filter(None, kept.get("PATH", "").split(os.pathsep)))
     if root := kept.get("OSGEO4W_ROOT"):  # Windows looks for libraries on the PATH too.
         folders = [each for each in folders if Path(root) not in Path(each).parents]
@@ -85,7 +92,7 @@ def run(program: Path, words: list[str], is_cancelled: Callable[[], bool]) -> It
 def _read(
     stream: IO[bytes], parse: Callable[[str], dict], events: queue.Queue, hang_up: threading.Event
 ) -> None:
-    """weald reports several times a second, and stops once it finds the stream closed."""
+    """Queue a stream's lines until told to hang up. weald stops once it finds that closed."""
     with stream:
         for line in stream:
             if hang_up.is_set():
@@ -98,7 +105,7 @@ def _printed(line: str) -> dict[str, Any]:
 
 
 def _event(line: str) -> dict[str, Any]:
-    """Plain text comes from libraries, from a crash, or from a command that was not understood."""
+    """The event in a line. Plain text, from a library, a crash or a usage error, is an aside."""
     with suppress(ValueError):
         if isinstance(event := json.loads(line), dict):
             return event

@@ -24,8 +24,13 @@ def raster_source(source: str) -> str:
     return source if re.match(r"\w\w+://", source) else absolute(source)
 
 
+def without_secrets(word: str) -> str:
+    """A word of a command, with no password or query in the address that it may hold."""
+    return re.sub(r"(?is)((?:https?|s3)://)(?:[^/]*@)?([^?#]*).*", r"\1\2", word)
+
+
 def absolute(path: str) -> str:
-    """So that no path passes for an option, or depends on the folder that QGIS started in."""
+    """The whole path, which cannot pass for an option or depend on where QGIS started."""
     return os.path.join(os.getcwd(), path)  # noqa: PTH109, PTH118 - pathlib would tidy a part
 
 

@@ -52,12 +52,12 @@ def _hide(layer_id: str) -> None:
 
 
 def _ramp() -> Any:
-    """A user can delete any ramp from the library."""
+    """Viridis, or a plain ramp if the user has deleted that from the library."""
     return core.QgsStyle.defaultStyle().colorRamp("Viridis") or core.QgsGradientColorRamp()
 
 
 def _style_numbers(layer: Any) -> None:
-    """The first band in colour. QGIS would take three bands of probabilities for a photograph."""
+    """Draw the first band in colour. QGIS would take three probabilities for a photograph."""
     if layer.renderer().type() not in ("singlebandgray", "multibandcolor"):
         return
     provider = layer.dataProvider()

@@ -46,6 +46,7 @@ def test_qgiss_python_and_libraries_do_not_leak(tmp_path):
     root, system = tmp_path / "QGIS", str(tmp_path / "system")
     own = dict.fromkeys(["PYTHONHOME", "PYTHONPATH", "PROJ_LIB", "GDAL_DRIVER_PATH"], str(root))
     users = {"OSGEO4W_ROOT": str(root), "AWS_PROFILE": "mine"}
+    users |= dict.fromkeys(["GDAL_HTTP_AUTH", "GDAL_HTTPS_PROXY", "CPL_AWS_CREDENTIALS_FILE"], "a")
     path = os.pathsep.join([str(root / "bin"), system])
     assert running.variables_for(scripts / NAME, {**own, **users, "PATH": path}) == users | {
         "PATH": os.pathsep.join([str(scripts), system]),

@@ -5,7 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from weald.options.table import InputOptions
-from weald_qgis.spelling import raster_source, variable_name
+from weald_qgis.spelling import raster_source, variable_name, without_secrets
 
 FILE = Path("l'été = 2000", "a").absolute()
 
@@ -37,3 +37,8 @@ def test_any_layers_name_can_name_its_file_and_its_crs(layer_name):
 
 def test_spaces_quotes_and_accents_stay():
     assert variable_name("""-L'été "2000" & 5%""") == """-L'été "2000" & 5%"""
+
+
+def test_the_log_shows_no_password_or_query():
+    word = "--raster=dem=https://me:hush@example.org/a@2x.tif?sig=hush hush"
+    assert without_secrets(word) == "--raster=dem=https://example.org/a@2x.tif"
