@@ -14,6 +14,7 @@ FilePath = str | os.PathLike[str]
 PACKED = (".gz", ".zip", ".zst", ".bz2", ".xz")
 PARQUET = (".parquet", ".geoparquet", ".pq", ".parq")
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
+_TAR = re.compile(r"(?i)\.(tar(\.(gz|bz2|xz))?|tgz)$")
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,31 @@ def split_pattern(pattern: Path) -> tuple[Path, tuple[str, ...]]:
 
 
 def may_match(pattern: Path) -> bool:
-    """Whether the path exists, or goes on from one that does with a wildcard or into a zip."""
+    """Whether the path exists, or goes on from one that does with a wildcard or an archive."""
     root, rest = split_pattern(pattern)
     if not rest:
         return os.path.exists(root)  # noqa: PTH110 - unlike Path.exists, it never raises
-    return is_zip(root) or bool(root.is_dir() and _WILDCARD.search(rest[0]))
+    return is_archive(root) or bool(root.is_dir() and _WILDCARD.search(rest[0]))
 
 
 def is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def is_tar(path: Path) -> bool:
+    return bool(_TAR.search(path.name)) and path.is_file()
+
+
+def is_archive(path: Path) -> bool:
+    return is_zip(path) or is_tar(path)
+
+
+def check_utf8(path: Path) -> Path:
+    """Return a raster's path, or refuse it if it is in bytes that GDAL cannot be given."""
+    shown = os.fsencode(path.absolute()).decode(errors="backslashreplace")
+    if re.search("[\ud800-\udfff]", str(path.absolute())):
+        raise WealdError(f"The name of {shown} is not in UTF-8. Rename the file or its folder.")
+    return path
 
 
 def file_start(path: Path, count: int) -> bytes:
@@ -129,6 +146,6 @@ def existing_source(source: FilePath) -> tuple[Path, str | None]:
 
 
 def existing_raster(source: FilePath) -> tuple[Path, str | None]:
-    """The path and the part of a raster that exists. It may be a glob, or lie in a zip."""
+    """The path and the part of a raster that exists. It may be a glob, or lie in an archive."""
     path, part = split_source(source)
-    return (path, part) if may_match(path) else existing_source(source)
+    return (check_utf8(path), part) if may_match(path) else existing_source(source)

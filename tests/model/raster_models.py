@@ -17,7 +17,7 @@ import weald
 
 SAVED_AGAIN = ["scene_again", "polygons_again", "netcdf_again", "analysis_again"]  # From version 1.
 FIRST_VERSIONS = {"scene": 1, "polygons": 1, "netcdf": 1} | dict.fromkeys(
-    ["derived", "presence", "threshold", "tiles", "stack", *SAVED_AGAIN], 2
+    ["derived", "presence", "threshold", "tiles", "stack", "nested", *SAVED_AGAIN], 2
 )
 CRS, WEST, NORTH = "EPSG:32631", 500_000, 800
 ROWS, COLUMNS = np.indices((8, 10))
@@ -82,6 +82,8 @@ def trained(name, folder):
         pattern, dem = ("tile_*.tif", "dem") if name == "tiles" else ("band_*.tif", "dem_2")
         derive = [f"{each}_of={each}({dem})" for each in ("slope", "northness", "eastness")]
         return weald.train(data, "y", rasters={"dem": folder / pattern}, derive=derive, **small)
+    if name == "nested":  # One file lies inside the other, which made them tiles in version 2.
+        return weald.train(data, "y", rasters={"dem": folder / "[bt]*_[1b].tif"}, **small)
     rasters = [folder / "collar.tif", folder / ("warped.tif" if name == "scene" else "coarse.tif")]
     if name == "presence":
         return weald.train(data[data.y > 50][["geometry"]], presence=True, rasters=rasters, **small)

@@ -170,7 +170,7 @@ def test_every_version_reads_rasters_by_its_own_rules(tmp_path, version, name):
     expected = json.loads(file.with_suffix(".json").read_bytes())
     assert raster_models.answers(file) == expected
     weald.load(file).save(tmp_path / file.name)
-    patterns = {"tiles": "tile_*.tif", "stack": "band_*.tif"}
+    patterns = {"tiles": "tile_*.tif", "stack": "band_*.tif", "nested": "[bt]*_[1b].tif"}
     given = file.with_name("rain.nc" if name.startswith("netcdf") else "collar.tif")
     given = {"dem": file.with_name(patterns[name])} if name in patterns else given
     assert raster_models.answers(tmp_path / file.name, rasters=given) == expected

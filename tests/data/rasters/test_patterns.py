@@ -14,7 +14,8 @@ from numpy.testing import assert_array_equal
 import weald
 from tests.data.rasters.scenes import IMAGE, INSIDE, SIDE, floats, heard, train, write
 from weald import WealdError
-from weald.data.rasters.raster import Window
+from weald.data.rasters.mosaics import Mosaic
+from weald.data.rasters.raster import USUAL_RULES, Window
 from weald.data.rasters.reading import open_raster
 from weald.mapping import writing as mapping
 
@@ -89,8 +90,10 @@ def test_the_first_valid_cell_wins(tmp_path, seed):
         )
         under = expected[row : row + len(values), column : column + values.shape[1]]
         under[...] = np.where(np.isnan(under), values, under)
-    raster = pickle.loads(pickle.dumps(open_raster(tmp_path)))
-    assert_array_equal(floats(tmp_path)[0], expected[: raster.height, : raster.width])
+    mosaic = Mosaic([open_raster(tmp_path / f"t{n}.tif") for n in range(12)], USUAL_RULES)
+    raster = pickle.loads(pickle.dumps(mosaic))
+    whole = Window(0, 0, raster.height, raster.width)
+    assert_array_equal(raster.read_floats(whole)[0], expected[whole.slices()])
     assert_array_equal(raster.read_floats(Window(7, 9, 21, 13))[0], expected[7:28, 9:22])
 
 
@@ -112,9 +115,9 @@ def test_a_collar_is_nodata_and_the_next_scene_shows_through(tmp_path):
     model = train({"b": scene(tmp_path / "one", IMAGE * INSIDE)})
     alone = mapped(model, tmp_path / "map.tif")[0]
     assert_array_equal(np.isnan(alone), ~INSIDE)
-    scene(tmp_path / "one", IMAGE[:, :, :20], prefix="S2_20200202_")
+    scene(tmp_path / "one", np.tile(IMAGE, 2)[:, :, 15:55], prefix="S2_20200202_", column=-25)
     whole = mapped(model, tmp_path / "whole.tif", rasters={"b": write(tmp_path / "w.tif", IMAGE)})
-    assert_array_equal(mapped(model, tmp_path / "map.tif")[0, :35], whole[0, :35])
+    assert_array_equal(mapped(model, tmp_path / "map.tif")[0, :35, 25:], whole[0, :35])
 
 
 def test_a_scenario_is_matched_by_what_its_names_differ_in(tmp_path):
@@ -181,8 +184,8 @@ def test_resuming_notices_a_changed_or_added_tile(tmp_path, monkeypatch):
     monkeypatch.setattr(mapping, "_digest", lambda *given: digests.append(digest(*given)))
     mapped(model, tmp_path / "map.tif")
     mapped(model, tmp_path / "map.tif")
-    for name, side in (("16_16.tif", 16), ("0.tif", 3)):
-        piece(tmp_path / "t" / name, IMAGE[:, :side, :side], 16, 16)
+    for name, start in (("16_16.tif", 16), ("0.tif", 39)):
+        piece(tmp_path / "t" / name, IMAGE[:, :16, :16], start, start)
         mapped(model, tmp_path / "map.tif")
     assert digests[0] == digests[1]
     assert len({*digests}) == 3

@@ -40,6 +40,10 @@ def test_olinda(shared_data, tmp_path, reference):
     slope, aspect = (each[1:-1, 1:-1] for each in reference(path, tmp_path))
     ours = on_cells(open_layer(Recipe("raster", "dem", str(path))), *TERRAIN)[:, 1:-1, 1:-1]
     assert slope.max() > 10
+    with rasterio.open(path) as raster:  # The references take the grid's north for the true one.
+        projection, (rows, columns) = pyproj.Proj(raster.crs), np.indices(raster.shape)
+        places = projection(*raster.transform * (columns + 0.5, rows + 0.5), inverse=True)
+    aspect = aspect + np.radians(projection.get_factors(*places).meridian_convergence[1:-1, 1:-1])
     # The references take the projection's metres for true ones, which is off by 0.014% here.
     np.testing.assert_allclose(ours[0], slope, rtol=2e-4, atol=1e-6)
     np.testing.assert_allclose(ours[1:], np.nan_to_num([np.cos(aspect), np.sin(aspect)]), atol=1e-5)
@@ -73,6 +77,31 @@ def test_a_ramp_has_its_true_slope_up_to_edges_and_gaps(tmp_path, crs, longitude
     found = on_cells(raster_layer(tmp_path / "dem.tif", heights, transform, crs=crs), *TERRAIN)
     for plane, value in zip(found, (20, -0.5, -(0.75**0.5)), strict=True):
         np.testing.assert_allclose(plane, heights * 0 + value, atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("crs", "longitude", "latitude", "size"),
+    [
+        ("+proj=sinu +R=6371007.181", 100, 50, 463.3),
+        ("EPSG:3035", -20, 64, 100),
+        ("EPSG:3031", 120, -75, 1000),
+        ("EPSG:3413", 100, 89.9, 100),
+        ("EPSG:2053", 29.5, -26, 30),
+        (UTM, 19, 70, 30),
+        ("+proj=ob_tran +o_proj=longlat +o_lat_p=39.25 +lon_0=18 +datum=WGS84", -10, 60, 0.01),
+    ],
+)
+def test_a_south_face_faces_south_on_any_projection(tmp_path, crs, longitude, latitude, size):
+    to_crs = pyproj.Transformer.from_crs("EPSG:4326", crs, always_xy=True)
+    transform = north_up(size, *to_crs.transform(longitude, latitude))
+    rows, columns = np.indices((30, 30)) + 0.5
+    latitudes = to_crs.transform(*transform * (columns, rows), direction="INVERSE")[1]
+    layer = raster_layer(tmp_path / "dem.tif", 4e4 * latitudes, transform, crs=crs)
+    slope, northness, eastness = on_cells(layer, *TERRAIN)[:, 1:-1, 1:-1]
+    slack = 5e-3 if "ob_tran" in crs else 1e-3  # A rotated globe is flattened at its own poles.
+    np.testing.assert_allclose(northness, -1, atol=slack**2)
+    np.testing.assert_allclose(eastness, 0, atol=slack)
+    np.testing.assert_allclose(slope, np.degrees(np.arctan(4e4 / 111_200)), atol=0.1)
 
 
 def test_a_whole_globe_has_a_slope_at_every_latitude(tmp_path):

@@ -4,90 +4,72 @@ A VRT would serve only plain tiles, since the first valid cell wins and GDAL doe
 cells are missing by `--nodata-value`, by zeros in every band, or by a NetCDF file's attributes.
 """
 
-import math
-from collections.abc import Callable, Sequence
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import groupby
-from operator import itemgetter
-from typing import NamedTuple
+from typing import Self
 
 import numpy as np
 
-from weald.data.rasters.raster import Band, BandCoding, BandFacts, Raster, Window
+from weald.data.rasters.placing import Placement, by_cells, finest
+from weald.data.rasters.raster import Band, BandCoding, BandFacts, Raster, ReadingRules, Window
 from weald.errors import WealdError
 
-_SNAP = 1e-6
-
-
-class _Axis(NamedTuple):
-    """A part's place along one axis: its position is `start + step *` that of the whole."""
-
-    start: float
-    step: float
-    size: int
-
-    @property
-    def span(self) -> tuple[int, int]:
-        """The first cell of the whole whose centre lies on the part, and the one after the last."""
-        ends = sorted((edge - self.start) / self.step for edge in (0, self.size))
-        return math.ceil(ends[0] - 0.5 - _SNAP), math.ceil(ends[1] - 0.5 - _SNAP)
-
-    def cells(self, first: int, count: int) -> np.ndarray:
-        positions = self.start + self.step * (np.arange(first, first + count) + 0.5)
-        return np.floor(positions + _SNAP).astype(int).clip(0, self.size - 1)
-
-
-class _Placement(NamedTuple):
-    """The place of a part on the cells of the whole."""
-
-    down: _Axis
-    across: _Axis
-
-    @classmethod
-    def of(cls, part: Raster, whole: Raster) -> "_Placement":
-        ours, theirs = (np.reshape(each.transform, (2, 3)) for each in (part, whole))
-        (a, b, c), (d, e, f) = np.linalg.solve(ours[:, :2], theirs - ours * [0, 0, 1]).tolist()
-        if max(abs(b) * part.height, abs(d) * part.width) > 0.01:
-            raise WealdError(
-                f"{part.label} is rotated against {whole.label}. Warp them to one grid, or give "
-                "each as a --raster of its own."
-            )
-        return cls(_Axis(f, e, part.height), _Axis(c, a, part.width))
-
-    def source(self, window: Window) -> tuple[Window, Callable[[np.ndarray], np.ndarray]]:
-        """The part's window under one of the whole, and what puts it on the whole's cells."""
-        rows = self.down.cells(window.row, window.height)
-        columns = self.across.cells(window.column, window.width)
-        top, left = int(rows.min()), int(columns.min())
-        own = Window(top, left, int(rows.max()) + 1 - top, int(columns.max()) + 1 - left)
-        is_aligned = own[2:] == window[2:] and all(abs(axis.step - 1) < _SNAP for axis in self)
-        return own, itemgetter(... if is_aligned else np.ix_(rows - top, columns - left))
+_MOST_CELLS_SKIPPED = 2**22
 
 
 class _Assembly(Raster):
+    """A raster of parts. A read takes, for each cell, the part's cell under its centre."""
+
+    _sheets: Sequence[tuple[set[int], list["_Assembly"]]] = ()  # As `sheets`, by stored band.
+
     def __init__(self, parts: Sequence[Raster]) -> None:
-        """Take the grid of the finest part, and place every part on it."""
-        a, b, _, d, e, _ = np.array([part.transform for part in parts]).T
-        areas = np.abs(a * e - b * d)
-        finest = parts[int(np.argmax(areas <= areas.min() * (1 + _SNAP)))]
-        self.label, self.crs, self.transform = finest.label, finest.crs, finest.transform
-        self.height, self.width, self.block = finest.height, finest.width, finest.block
+        first = finest(parts)
+        self.label, self.crs = first.label, first.crs
         self.files = tuple(dict.fromkeys(file for part in parts for file in part.files))
-        self._parts = parts
-        self._place()
 
     def release(self) -> None:
         for part in self._parts:
             part.release()
 
-    def _place(self) -> None:
-        self._placements = [_Placement.of(part, self) for part in self._parts]
-        self._spans = np.array([(*each.down.span, *each.across.span) for each in self._placements])
+    def sheets(self) -> list[tuple[list[int], list[Raster]]]:
+        return [
+            (places, [self._like(sheet) for sheet in sheets])
+            for bands, sheets in self._sheets
+            if (places := [place for place, band in enumerate(self.bands) if band in bands])
+        ]
+
+    def _like(self, sheet: "_Assembly") -> Raster:
+        """A copy of a sheet, with the bands and the codings that this raster has now."""
+        sheet = copy.copy(sheet)
+        sheet.bands, sheet.codings, sheet.facts = self.bands, self.codings, self.facts
+        sheet.label, sheet.zeros_are_fill = self.label, self.zeros_are_fill
+        return sheet
+
+    def _lay(self, parts: Sequence[Raster], covered: Sequence[Raster]) -> Self:
+        """Place the parts on the cells of the finest of `covered`, extended over all of those."""
+        first = finest(covered)
+        spans = np.array([Placement.of(part, first).spans for part in covered])
+        top, left = spans[:, ::2].min(axis=0).tolist()
+        bottom, right = spans[:, 1::2].max(axis=0).tolist()
+        a, b, c, d, e, f = first.transform
+        self.transform = a, b, c + a * left + b * top, d, e, f + d * left + e * top
+        self.height, self.width = bottom - top, right - left
+        self.block = first.block if first.block[1] < first.width else self._block_for(first)
+        self._parts, self._placements = parts, [Placement.of(part, self) for part in parts]
+        self._spans = np.array([each.spans for each in self._placements])
+        return self
+
+    def _block_for(self, striped: Raster) -> tuple[int, int]:
+        """The blocks of the whole, where those of its finest part are strips."""
+        return striped.block[0], max(striped.block[1], self.width)
 
 
 class Stack(_Assembly):
-    """A raster whose bands are rasters of one extent, on the cells of the finest."""
+    """A raster whose bands are rasters of the same ground, on the cells of the finest."""
 
-    def __init__(self, parts: Sequence[Raster], names: Sequence[str]) -> None:
+    def __init__(self, parts: Sequence[Raster], names: Sequence[str], rules: ReadingRules) -> None:
         super().__init__(parts)
         self._sources = [(index, band) for index, part in enumerate(parts) for band in part.bands]
         self.bands = range(len(self._sources))
@@ -100,6 +82,18 @@ class Stack(_Assembly):
         ]
         self.has_mask = any(part.has_mask for part in parts)
         self._note_image_bands()
+        first = finest(parts)
+        groups = [[first]] if rules.on_finest_cells else by_cells(parts)
+        self._lay(parts, next(group for group in groups if first in group))
+        if len(groups) > 1:  # Each sheet keeps every part, as a collar is 0 in all the bands.
+            owners = [parts[index] for index, _ in self._sources]
+            self._sheets = [
+                (
+                    {band for band, part in enumerate(owners) if part in group},
+                    [copy.copy(self)._lay(parts, group)],
+                )
+                for group in groups
+            ]
 
     def _read_stored(self, window: Window, bands: Sequence[int]) -> list[Band]:
         found = []
@@ -109,29 +103,48 @@ class Stack(_Assembly):
                 found += [Band.blank(window, self._types[band]) for band in run]
                 continue
             own, spread = self._placements[index].source(shared)
+            if own.height * own.width - shared.height * shared.width > _MOST_CELLS_SKIPPED:
+                found += self._read_in_halves(window, run)
+                continue
             read = self._parts[index]._stored(own, [self._sources[band][1] for band in run])
             found += [band.picked(spread).padded(shared, window) for band in read]
         return found
+
+    def _read_in_halves(self, window: Window, bands: Sequence[int]) -> list[Band]:
+        """Read a window by halves, as the finer cells under all of it may not fit in memory."""
+        row, column, height, width = window
+        down, across = (height // 2, 0) if height > width else (0, width // 2)
+        halves = (
+            Window(row, column, down or height, across or width),
+            Window(row + down, column + across, height - down, width - across),
+        )
+        canvases = [Band.blank(window, self._types[band]) for band in bands]
+        for half in halves:
+            for canvas, band in zip(canvases, self._read_stored(half, bands), strict=True):
+                _paint(canvas, half.slices(window[:2]), band)
+        return canvases
 
 
 class Mosaic(_Assembly):
     """A raster of tiles with the same bands, each in its own coding. The first valid cell wins."""
 
-    def __init__(self, tiles: Sequence[Raster]) -> None:
+    def __init__(self, tiles: Sequence[Raster], rules: ReadingRules) -> None:
         super().__init__(tiles)
-        top, left = self._spans[:, ::2].min(axis=0).tolist()
-        bottom, right = self._spans[:, 1::2].max(axis=0).tolist()
-        a, b, c, d, e, f = self.transform
-        self.transform = a, b, c + a * left + b * top, d, e, f + d * left + e * top
-        if self.block[1] >= self.width:  # A tile's strips are no strips of the mosaic.
-            side = min(self.height, self.width, 512)
-            self.block = side, side
-        self.height, self.width = bottom - top, right - left
-        self._place()
+        self._lay(tiles, tiles)
         self.bands = range(len(tiles[0].bands))
         self.codings = [_common([tile.codings[band] for tile in tiles]) for band in self.bands]
         self.facts = [_merged_facts(tiles, band) for band in self.bands]
         self.image_bands = tuple(self.bands) if any(tile.image_bands for tile in tiles) else ()
+        groups = [] if rules.on_finest_cells else _bands_by_cells(tiles)
+        if sum(len(sheets) for _, sheets in groups) > 1:
+            self._sheets = [
+                (bands, [copy.copy(self)._lay(each, each) for each in sheets])
+                for bands, sheets in groups
+            ]
+
+    def _block_for(self, striped: Raster) -> tuple[int, int]:
+        side = min(striped.height, striped.width, 512)  # A tile's strips are none of the mosaic's.
+        return side, side
 
     def read(self, window: Window) -> list[Band]:
         # Only a tile's decoded values tell which of its cells are valid.
@@ -162,6 +175,19 @@ class Mosaic(_Assembly):
             for own, shared in zip(tile.codings, self.codings, strict=True)
         ]
         return tile
+
+
+def _bands_by_cells(tiles: Sequence[Raster]) -> list[tuple[set[int], list[list[Raster]]]]:
+    """The bands that share their cells in every tile, each with its tiles grouped by those."""
+    holders = [[tile] * len(tile.bands) for tile in tiles]
+    for tile, row in zip(tiles, holders, strict=True):
+        for places, (sheet,) in tile.sheets():
+            for place in places:
+                row[place] = sheet
+    bands = defaultdict(set)
+    for band, column in enumerate(zip(*holders, strict=True)):
+        bands[column].add(band)
+    return [(group, by_cells(column)) for column, group in bands.items()]
 
 
 def _described(name: str, place: int, part: Raster) -> str:

@@ -1,4 +1,4 @@
-"""The raster files that a glob, a folder or a zip stands for."""
+"""The raster files that a glob, a folder or an archive stands for."""
 
 import os
 import re
@@ -6,7 +6,6 @@ import shutil
 import tempfile
 import threading
 import weakref
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePath
 from typing import Any
 
-from weald.data.formats.archives import ERRORS, files_in, place_of, unpack
-from weald.errors import WealdError
-from weald.sources import is_cube, is_zip, split_pattern
+from weald.data.formats.archives import ERRORS, files_in, unpack
+from weald.errors import WealdError, listed, warn
+from weald.sources import check_utf8, is_archive, is_cube, split_pattern
 
 _RASTERS = re.compile(
     r"\.(g?tiff?|jp2|img|vrt|asc|grd|bil|bip|bsq|flt|hgt|dem|dt[012]|rst|sdat|pix|map|kea|ers"
@@ -26,29 +25,42 @@ _SIDECARS = re.compile(
     r"\.(xml|aux|ovr|msk|rrd|hdr|prj|\w\ww|\w{3,4}w|wld|dbf|cpg|sta|stx|clr|qml|txt|json|md|csv"
     r"|html?|pdf|shp|shx|sbn|sbx|qix|lock|db|ini|adf|nit|dir|md5|weald|parquet)(?<!\.raw)"
 )
-_PREVIEW = re.compile(r"(?<![a-z])(thumb(nail)?|preview|browse|quick_?look|ql|pvi)(?![a-z])")
+_PICTURES = re.compile(r"\.(png|jpe?g|gif|bmp|webp|gpkg|xyz|ntf|mbtiles)")
+_MOST_PICTURES = 50
+PREVIEW = re.compile(r"(?<![a-z])(thumb(nail)?|preview|quick_?look)(?![a-z])")
 
 
 def is_pattern(path: Path) -> bool:
     """Whether a path stands for many files. An ArcInfo grid, geodatabase or Zarr store is one."""
     if not path.is_dir():
-        return is_zip(path) or not path.exists()
+        return is_archive(path) or not path.exists()
     is_grid = any((path / name).exists() for name in ("hdr.adf", "HDR.ADF", ".zarray"))
     return not (is_grid or is_cube(path) or path.suffix.lower() == ".gdb")
 
 
-def find_files(pattern: Path) -> "Sequence[Path | Member]":
-    """The raster files that a pattern stands for, in natural order."""
+def find_files(pattern: Path) -> "tuple[Sequence[Path | Member], Sequence[Path | Member]]":
+    """A pattern's raster files in natural order, and others beside them that may be rasters."""
     root, rest = split_pattern(pattern)
-    found: Sequence[Path | Member]
-    if is_zip(root):
-        archive = Archive(root)
-        found = archive.members(_rasters(list(archive.listing()), rest))
-    else:
-        found = [root / name for name in _rasters(_names(root, rest), rest)]
-    if not found:
+    archive = Archive(root) if is_archive(root) else None
+    names = archive.listing() if archive else _names(root, rest)
+    if not (found := _rasters(names, rest)):
         raise WealdError(f"There is no raster in {pattern}. Check the name and the folder.")
-    return found
+    left = sorted({*_matching(names, rest)} - {*found}, key=natural_order)
+    others = [name for name in left if _PICTURES.fullmatch(name.suffix.lower())][:_MOST_PICTURES]
+    if not (rest or archive):
+        names = left = _matching([*names, *_names(root, ["*", "*"])], rest)
+    if below := sorted({*_sure(left, names)} - {*found}, key=natural_order):
+        warn(
+            f"{pattern} is read without the rasters in its subfolders: "
+            f"{listed([name.as_posix() for name in below], 5)}. To read them too, give "
+            f"{str(pattern / '**')!r}; to leave them out, {str(pattern / '*')!r}."
+        )
+    if archive:
+        members = archive.members([*found, *others])
+        return members[: len(found)], members[len(found) :]
+    return [check_utf8(root / name) for name in found], [
+        root / name for name in others if str(name).isprintable()
+    ]
 
 
 def check_apart(outputs: Iterable[Path], pattern: Path) -> None:
@@ -62,7 +74,8 @@ def check_apart(outputs: Iterable[Path], pattern: Path) -> None:
             if not place.is_relative_to(root.resolve()):
                 continue
             name = place.relative_to(root.resolve())
-            if name in _rasters([*_names(root, rest), name], rest):
+            is_found = name in _rasters([*_names(root, rest), name], rest)
+            if is_found and not PREVIEW.search(name.stem.lower()):
                 raise WealdError(
                     f"The output {output} would be read as a part of the input {pattern}. "
                     "Choose another folder."
@@ -86,16 +99,19 @@ def _names(root: Path, rest: Sequence[str]) -> list[PurePath]:
     return names if rest or _sure(names, names) else _names(root, ["**"])
 
 
+def _matching(names: list[PurePath], rest: Sequence[str]) -> list[PurePath]:
+    matches = [name for name in names if _matches(name.parts, rest or ["**"])]
+    if not matches:  # A folder in an archive.
+        matches = [name for name in names if name.parts[: len(rest)] == tuple(rest)]
+    return [name for name in matches if not any(map(_is_hidden, name.parts))]
+
+
 def _rasters(names: list[PurePath], rest: Sequence[str]) -> list[PurePath]:
     """The matching files that are surely rasters; failing that, all but the sidecars."""
-    matches = [name for name in names if _matches(name.parts, rest or ["**"])]
-    if not matches:  # A folder in a zip.
-        matches = [name for name in names if name.parts[: len(rest)] == tuple(rest)]
-    matches = [name for name in matches if not any(map(_is_hidden, name.parts))]
+    matches = _matching(names, rest)
     on_top = [] if rest else _sure([name for name in matches if len(name.parts) == 1], names)
     found = on_top or _sure(matches, names)
     found = found or [name for name in matches if not _SIDECARS.fullmatch(name.suffix.lower())]
-    found = [name for name in found if not _PREVIEW.search(name.stem.lower())] or found
     return sorted(set(found), key=natural_order)
 
 
@@ -124,12 +140,13 @@ def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
 
 
 class Archive:
-    """A zip, read from a copy: unpacking verifies checksums, and gives random access."""
+    """A zip or a tar, read from a copy: unpacking verifies checksums, and gives random access."""
 
-    def __init__(self, path: Path, wanted: Sequence[str] = ()) -> None:
+    def __init__(self, path: Path, wanted: Sequence[PurePath] = ()) -> None:
         self.path, self._wanted = path.absolute(), wanted
         self._lock = threading.Lock()
         self._folder: Path | None = None
+        self._listing: list[PurePath] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Archive, (self.path, self._wanted)  # A worker unpacks its own copy.
@@ -139,8 +156,8 @@ class Archive:
         stems = {(name.parent, name.name.partition(".")[0]) for name in names}
         needs_all = any(name.suffix.lower() in (".vrt", ".adf") for name in names)
         self._wanted = [
-            stored
-            for name, stored in self.listing().items()
+            name
+            for name in self.listing()
             if needs_all or (name.parent, name.name.partition(".")[0]) in stems
         ]
         return [Member(self, name) for name in names]
@@ -150,29 +167,31 @@ class Archive:
             if self._folder is None:
                 folder = Path(tempfile.mkdtemp(prefix="weald-"))
                 weakref.finalize(self, _remove, folder, os.getpid())
-                with self._opened() as archive:
-                    unpack(archive, list(map(archive.getinfo, self._wanted)), folder, self.path)
+                wanted = {*self._wanted}
+                with self._reading():
+                    unpack(self.path, lambda at: PurePath(at) in wanted, folder, self.path)
                 self._folder = folder
             return self._folder
 
-    def listing(self) -> dict[PurePath, str]:
-        """Each file's name in the zip, by the place where it is unpacked."""
-        with self._opened() as archive:
-            return {PurePath(place_of(each)): each.filename for each in files_in(archive)}
+    def listing(self) -> list[PurePath]:
+        """The place where each file is unpacked."""
+        if self._listing is None:  # A compressed tar is read to its end for this.
+            with self._reading():
+                self._listing = list(map(PurePath, files_in(self.path)))
+        return self._listing
 
     @contextmanager
-    def _opened(self) -> Iterator[zipfile.ZipFile]:
+    def _reading(self) -> Iterator[None]:
         try:
-            with zipfile.ZipFile(self.path) as archive:
-                yield archive
-        except ERRORS as error:
+            yield
+        except (OSError, *ERRORS) as error:
             message = f"Cannot read {self.path}: {error}. Copy or download it again."
             raise WealdError(message) from error
 
 
 @dataclass(frozen=True)
 class Member:
-    """A file in a zip. It is named as that, and opened as its copy."""
+    """A file in an archive. It is named as that, and opened as its copy."""
 
     archive: Archive
     inner: PurePath

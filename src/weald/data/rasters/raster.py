@@ -33,6 +33,10 @@ class ReadingRules:
     literal_tags: bool = False
     bands_apart: bool = False  # Bands that are picked from a raster each keep their own precision.
     text_stays_text: bool = False  # An overlay's text is categories, even if it spells numbers.
+    # Files are bands only if their extents are equal, and a preview is known by its name alone.
+    sorted_by_extent: bool = False
+    on_finest_cells: bool = False  # Coarser cells are repeated before anything is computed.
+    grid_north: bool = False  # Aspect is from the CRS's y axis.
 
 
 USUAL_RULES = ReadingRules()
@@ -107,6 +111,14 @@ class Raster(ABC):
             for size, side in ((self.height, height), (self.width, width))
         )
         return [Window(row, column, height, width) for row in rows for column in columns]
+
+    def sheets(self) -> list[tuple[list[int], list["Raster"]]]:
+        """The raster on its files' own cells, or nothing if those are its cells.
+
+        Each entry has the places of some bands, and the rasters that hold those bands' true cells:
+        one for each set of cells that the tiles lie on. The first with a valid cell wins.
+        """
+        return []
 
     def release(self) -> None:  # noqa: B027 - most rasters hold nothing
         """Close idle files. The next read opens them again."""

@@ -1,21 +1,23 @@
 """Slope and aspect by Horn's (1981) method, in metres on the ground."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
-from weald.data.crs import full_turn
+from weald.data.crs import full_turn, parsed, reproject
 from weald.data.rasters.raster import Window
 from weald.engine.jit import inline, lean_kernel
-from weald.variables.geometry.earth import unshifted_positions
+from weald.variables.geometry.earth import radii_of, unshifted_positions
 from weald.variables.geometry.grids import Grid
 
 # The size of a cell on the ground is measured at nodes this far apart, and interpolated between.
 _NODE_METRES, _MOST_NODE_CELLS = 10_000, 64
+_NODES_FROM_POLE = 50  # Any nearer, north turns too fast to be interpolated.
 _EQUATOR = 40_075_000
 
 
-def gradients(padded: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
+def gradients(padded: np.ndarray, grid: Grid, window: Window, grid_north: bool) -> np.ndarray:
     """The rise per metre to the east and to the north. `padded` has one more cell on each side."""
 
     def between(nodes: np.ndarray, spacing: int) -> np.ndarray:
@@ -23,10 +25,10 @@ def gradients(padded: np.ndarray, grid: Grid, window: Window) -> np.ndarray:
         _horn(padded, nodes, spacing, window.row % spacing, window.column % spacing, found)
         return found
 
-    spacing = _node_spacing(grid)
-    found = between(nodes := _cells_per_metre(grid, window, spacing), spacing)
+    spacing, pole = _node_spacing(grid), None if grid_north else _pole(grid.crs)
+    found = between(nodes := _cells_per_metre(grid, window, spacing, pole), spacing)
     if np.isnan(nodes).any():  # Beside a pole or the rim of a projection, each cell is measured.
-        exact = between(np.nan_to_num(_cells_per_metre(grid, window, 1)), 1)
+        exact = between(np.nan_to_num(_cells_per_metre(grid, window, 1, pole)), 1)
         found = np.where(np.isnan(found), exact, found)
     return found
 
@@ -49,7 +51,21 @@ def _node_spacing(grid: Grid) -> int:
     return int(min(max(_NODE_METRES / size, 1), _MOST_NODE_CELLS))
 
 
-def _cells_per_metre(grid: Grid, window: Window, spacing: int) -> np.ndarray:
+@lru_cache(maxsize=64)
+def _pole(crs: str | None) -> np.ndarray | None:
+    """The direction of the north pole among a CRS's ground positions, or None off any globe."""
+    if radii_of(crs) is None:
+        return None
+    if not (own := parsed(crs).geodetic_crs).is_derived:
+        return np.array([[0.0], [0.0], [1.0]])
+    # A climate model's grid has a pole of its own.
+    place = reproject(np.zeros(1), np.full(1, 90.0), own.source_crs.to_wkt(), own.to_wkt())
+    return _unit(unshifted_positions(*place, own.to_wkt()).T)
+
+
+def _cells_per_metre(
+    grid: Grid, window: Window, spacing: int, pole: np.ndarray | None
+) -> np.ndarray:
     """The columns and rows in a metre east, then in a metre north, at the nodes around a window.
 
     The nodes are every `spacing` cells of the whole grid, so no cell depends on its tile.
@@ -69,13 +85,34 @@ def _cells_per_metre(grid: Grid, window: Window, spacing: int) -> np.ndarray:
     across, down = 2 * (right - left).T, 2 * (below - above).T
     a, b, _, d, e, _ = grid.transform
     with np.errstate(all="ignore"):
-        # North is the way that the CRS's y grows, as in a GIS, and east is square to it.
-        north = _unit((a * down - b * across) / (a * e - b * d))
-        east = (e * across - d * down) / (a * e - b * d)
-        east = _unit(east - north * _dot(east, north))
+        if pole is None:  # North is the way that the CRS's y grows, and east is square to it.
+            north = _unit((a * down - b * across) / (a * e - b * d))
+            east = (e * across - d * down) / (a * e - b * d)
+            east = _unit(east - north * _dot(east, north))
+        else:
+            step = spacing * np.sqrt(np.maximum(_dot(across, across), _dot(down, down)))
+            nearest = _NODES_FROM_POLE * step if spacing > 1 else 0
+            east, north = _compass((right + left).T / 2, across, down, pole, nearest)
         p, q, r, s = (_dot(edge, axis) for edge in (across, down) for axis in (east, north))
         inverse = np.stack([s, -q, -r, p], axis=1) / (p * s - q * r)[:, None]
     return np.where(np.isfinite(inverse), inverse, np.nan).reshape(*rows.shape, 4)
+
+
+def _compass(
+    places: np.ndarray,
+    across: np.ndarray,
+    down: np.ndarray,
+    pole: np.ndarray,
+    nearest: np.ndarray | float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """True east and north in the plane of each cell, or NaN within `nearest` metres of a pole."""
+    up = np.cross(across, down, axis=0)
+    up = _unit(up * np.sign(_dot(up, places)))
+    east = np.cross(pole, places, axis=0)
+    reach = np.sqrt(_dot(east, east))
+    east = np.where(reach > 0, east, across)  # On the pole itself, any direction will do.
+    north = _unit(np.cross(up, np.where(reach < nearest, np.nan, east), axis=0))
+    return np.cross(north, up, axis=0), north
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

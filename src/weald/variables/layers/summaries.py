@@ -1,18 +1,24 @@
 """Summarise a raster over whole shapes: by the weighted mean, or for categories the majority."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
+from weald.data.crs import full_turn
 from weald.data.rasters.raster import Raster, Window
 from weald.engine.threads import parallel_map
 from weald.variables.geometry.coverage import Runs, batches, covered_runs
-from weald.variables.geometry.grids import Grid
+from weald.variables.geometry.grids import Grid, Tile
 from weald.variables.geometry.locations import Points
 from weald.variables.geometry.ragged import expand, grouped, heaviest, run_starts, totals
 from weald.variables.geometry.shapes import Shapes
+from weald.variables.grid_overlap import cell_areas
 from weald.variables.layers.sampling import chunk_shape, sample
+
+if TYPE_CHECKING:
+    from weald.variables.layers.raster import RasterLayer
 
 
 class _Mean:
@@ -75,27 +81,47 @@ def summarise_points(
 
 
 def summarise_cells(
-    raster: Raster, grid: Grid, shapes: Shapes, categorical: np.ndarray, threads: int
+    sheets: Sequence["RasterLayer"], shapes: Shapes, categorical: np.ndarray, threads: int
 ) -> np.ndarray:
-    """Summarise a raster as (bands, shapes), weighting valid cells by area or length covered."""
-    geometries = shapes.in_crs(grid.crs)
+    """Summarise sheets as (bands, shapes), weighting valid cells by area or length covered."""
+    areas = cell_areas([sheet.grid for sheet in sheets])
+    finest = sheets[int(np.argmin(areas))].grid
+    geometries = shapes.in_crs(finest.crs)
     found = np.full((len(categorical), len(shapes)), np.nan)
-    weightless = ~shapely.is_missing(geometries)
+    weightless, boxes = ~shapely.is_missing(geometries), shapely.bounds(geometries)
 
     def summarise(rows: np.ndarray) -> None:
-        runs = covered_runs(geometries[rows], shapes.dimension, grid)
-        weightless[rows[runs.owner]] = False
-        accumulators = _accumulators(categorical, len(rows))
-        for part in _by_block(runs, raster):
-            _add_cells(raster, part, accumulators)
+        accumulators, earlier = _accumulators(categorical, len(rows)), list["RasterLayer"]()
+        for sheet, area in zip(sheets, areas, strict=True):
+            near = _reaching(boxes[rows], sheet.grid) if len(sheets) > 1 else np.arange(len(rows))
+            if not len(near):
+                continue
+            runs = covered_runs(geometries[rows[near]], shapes.dimension, sheet.grid)
+            runs = runs._replace(owner=near[runs.owner])
+            weightless[rows[runs.owner]] = False
+            if shapes.dimension == 2:  # These weights are shares of a cell.
+                runs = runs._replace(weight=runs.weight * (area / areas[0]))
+            for part in _by_block(runs, sheet.raster):
+                _add_cells(sheet, earlier, part, accumulators)
+            earlier.append(sheet)
         found[:, rows] = [accumulator.result() for accumulator in accumulators]
 
-    parallel_map(summarise, batches(geometries, grid), threads)
+    parallel_map(summarise, batches(geometries, finest), threads)
     if weightless.any():  # Shapes too small to cover anything get the cell under them.
         inner = shapely.point_on_surface(geometries[weightless])
-        positions = grid.positions(Points(shapely.get_x(inner), shapely.get_y(inner), grid.crs))
-        found[:, weightless] = sample(raster, *positions, np.ones_like(categorical), threads)
+        points = Points(shapely.get_x(inner), shapely.get_y(inner), finest.crs)
+        for sheet in reversed(sheets):
+            positions = sheet.grid.positions(points)
+            values = sample(sheet.raster, *positions, np.ones_like(categorical), threads)
+            found[:, weightless] = np.where(np.isnan(values), found[:, weightless], values)
     return found
+
+
+def _reaching(boxes: np.ndarray, grid: Grid) -> np.ndarray:
+    """The indices of the boxes that may reach a grid. Longitudes can, by a whole turn."""
+    left, bottom, right, top = grid.bounds
+    across = ((boxes[:, 0] <= right) & (boxes[:, 2] >= left)) | bool(full_turn(grid.crs))
+    return np.flatnonzero(across & (boxes[:, 1] <= top) & (boxes[:, 3] >= bottom))
 
 
 def _by_block(runs: Runs, raster: Raster) -> Iterator[Runs]:
@@ -114,10 +140,19 @@ def _by_block(runs: Runs, raster: Raster) -> Iterator[Runs]:
     yield from map(runs.take, grouped(runs.row // height, block))
 
 
-def _add_cells(raster: Raster, runs: Runs, accumulators: list[_Mean | _Majority]) -> None:
+def _add_cells(
+    sheet: "RasterLayer",
+    earlier: Sequence["RasterLayer"],
+    runs: Runs,
+    accumulators: list[_Mean | _Majority],
+) -> None:
+    """Add the cells under the runs, but for those that an `earlier` sheet has a value for."""
     top, left = int(runs.row.min()), int(runs.column.min())
     height, width = int(runs.row.max()) + 1 - top, int((runs.column + runs.length).max()) - left
-    planes = raster.read_floats(Window(top, left, height, width))
+    planes = sheet.raster.read_floats(window := Window(top, left, height, width))
+    for other in earlier:
+        for plane, band in zip(planes, other.on_tile(Tile(sheet.grid, window)), strict=True):
+            plane[~np.isnan(band.filled()).reshape(plane.shape)] = np.nan
     starts = np.cumsum(runs.length) - runs.length
     cells = np.repeat((runs.row - top) * width + runs.column - left - starts, runs.length)
     cells += np.arange(len(cells))
