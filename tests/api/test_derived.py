@@ -241,12 +241,12 @@ def test_a_derived_variable_takes_a_columns_name_only_if_that_is_excluded(visits
     assert model.variables == ["Mass kg", "height", "when"]
 
 
-def test_heights_beside_a_crs_in_feet_are_doubted(site):
+def test_heights_beside_a_crs_in_feet_need_a_unit(site):
     dem, places = (
         site.raster("dem.tif", site.rows, crs=2264),
         site.plots().set_crs(2264, allow_override=True),
     )
-    with pytest.warns(WealdWarning, match=r"slope\(dem \* 0.3048\)"):
+    with pytest.raises(WealdError, match=r"slope\(dem \* 0.3048\)"):
         site.train("depth", data=places, rasters=dem, derive="v=slope(dem)")
     model = site.train("depth", data=places, rasters=dem, derive="v=slope(dem * 0.3048)")
     assert not any("0.3048" in note for note in model.diagnostics.data["notes"])

@@ -139,13 +139,15 @@ def derived_doubts(
     ]
     steps = derivation.steps
     heights = {steps[steps[each].operands[0]].value for each in derivation.leaves_of(TERRAIN[:1])}
-    return doubts + [
-        f"The CRS of {layer.label} is in feet, but slope takes its heights as metres. If they are "
-        f"feet too, write slope({name} * 0.3048); if not, slope({name} * 1)."
-        for layer in layers
-        for name in layer.variables
-        if name in heights and _is_in_feet(layer.crs)
-    ]
+    for layer in layers:
+        for name in sorted(heights.intersection(layer.variables)):
+            if _is_in_feet(layer.crs):
+                raise WealdError(
+                    f"The CRS of {layer.label} is in feet, but slope takes its heights as metres. "
+                    f"If they are feet too, write slope({name} * 0.3048); if not, "
+                    f"slope({name} * 1)."
+                )
+    return doubts
 
 
 def _is_in_feet(crs: str | None) -> bool:
