@@ -100,11 +100,25 @@ def test_a_name_in_latin_1_is_refused_only_if_it_is_a_rasters(tmp_path):
             train({"b": source})
 
 
+def test_a_tars_names_in_latin_1_are_read(tmp_path):
+    with tarfile.open(
+        tmp_path / "a.tar", "w", format=tarfile.GNU_FORMAT, encoding="latin-1"
+    ) as tar:
+        for name in ("hähe.tif", "höhe.tif"):
+            tar.add(piece(tmp_path / "a.tif", IMAGE[0]), name)
+    assert names(tmp_path / "a.tar") == ["hähe.tif", "höhe.tif"]
+
+
 def test_a_member_whose_name_is_too_long_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.write(piece(tmp_path / "a.tif", IMAGE), "x" * 300 + ".tif")
     with pytest.raises(WealdError, match=r"Cannot unpack x{300}\.tif of .*a\.zip"):
         open_raster(tmp_path / "a.zip")
+    with pytest.raises(WealdError, match="no raster in"):
+        open_raster(tmp_path / ("*" + "x" * 300))
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:  # Its sidecars' names are too long.
+        archive.write(piece(tmp_path / "b.tif", IMAGE[0]), "x" * 251 + ".tif")
+    assert_array_equal(floats(tmp_path / "b.zip"), IMAGE[:1])
 
 
 @pytest.mark.parametrize("kind", ["tar", "gztar", "xztar"])

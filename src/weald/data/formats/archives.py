@@ -20,6 +20,7 @@ from weald.sources import is_tar
 
 ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 _NOT_DATA = re.compile(r"(?i)__MACOSX|(^|/)(\.|(readme|licen[cs]e)[^/]*\.txt$)|\.(zip|shz)$")
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _IS_WINDOWS = os.name == "nt"
 _UNFIT_FOR_WINDOWS = re.compile(r'[<>:"|?*\0-\x1f]|[. ]$')
 
@@ -84,7 +85,7 @@ def _entries(path: Path) -> Iterator[list[_Entry]]:
                 if not each.filename.endswith(("/", "\\"))  # PowerShell's folders end so.
             ]
         return
-    with tarfile.open(path, encoding="utf-8", errors="replace") as tar:
+    with tarfile.open(path, encoding="utf-8") as tar:
         found = [each for each in tar.getmembers() if not each.isdir()]
         _check_end(tar)
         yield [
@@ -108,5 +109,6 @@ def _check_end(tar: Any) -> None:
 
 def _place_of(name: str) -> PurePath:
     """Where a member is unpacked, which is never outside its folder."""
+    name = _NOT_UTF8.sub(lambda byte: chr(ord(byte[0]) & 0xFF), name)  # They are read as Latin-1.
     parts = [part for part in re.split(r"[/\\]", name) if part not in (".", "..")]
     return PurePosixPath(*(_UNFIT_FOR_WINDOWS.sub("_", p) if _IS_WINDOWS else p for p in parts))

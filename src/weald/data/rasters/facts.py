@@ -1,5 +1,6 @@
 """What a raster says of its bands: their descriptions, and the names of their classes."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -87,7 +88,7 @@ def _tables(dataset: Any) -> dict[int, Classes | None]:
 def _table_beside(dataset: Any) -> dict[int, Classes | None]:
     """The classes in the table that ArcGIS keeps beside a GeoTIFF, which GDAL reads from 3.11."""
     path = Path(f"{dataset.name}.vat.dbf")
-    if dataset.count != 1 or not path.is_file():
+    if dataset.count != 1 or not os.path.isfile(path):  # noqa: PTH113 - it never raises
         return {}
     import pyogrio
 

@@ -32,8 +32,8 @@ PREVIEW = re.compile(r"(?<![a-z])(thumb(nail)?|preview|quick_?look)(?![a-z])")
 
 def is_pattern(path: Path) -> bool:
     """Whether a path stands for many files. An ArcInfo grid, geodatabase or Zarr store is one."""
-    if not path.is_dir():
-        return is_archive(path) or not path.exists()
+    if not os.path.isdir(path):  # noqa: PTH112 - unlike Path's, these never raise
+        return not os.path.exists(path) or is_archive(path)  # noqa: PTH110
     is_grid = any((path / name).exists() for name in ("hdr.adf", "HDR.ADF", ".zarray"))
     return not (is_grid or is_cube(path) or path.suffix.lower() == ".gdb")
 
@@ -185,7 +185,8 @@ class Archive:
         try:
             yield
         except (OSError, *ERRORS) as error:
-            message = f"Cannot read {self.path}: {error}. Copy or download it again."
+            reason = str(error).partition(":\n")[0]  # Python lists each compression that it tried.
+            message = f"Cannot read {self.path}: {reason}. Copy or download it again."
             raise WealdError(message) from error
 
 

@@ -1,13 +1,13 @@
 """Summarise a raster over whole shapes: by the weighted mean, or for categories the majority."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 import shapely
 
 from weald.data.crs import full_turn
-from weald.data.rasters.raster import Raster, Window
+from weald.data.rasters.raster import Band, Raster, Window
 from weald.engine.threads import parallel_map
 from weald.variables.geometry.coverage import Runs, batches, covered_runs
 from weald.variables.geometry.grids import Grid, Tile
@@ -17,8 +17,14 @@ from weald.variables.geometry.shapes import Shapes
 from weald.variables.grid_overlap import cell_areas
 from weald.variables.layers.sampling import chunk_shape, sample
 
-if TYPE_CHECKING:
-    from weald.variables.layers.raster import RasterLayer
+
+class Sheet(Protocol):
+    """A raster layer whose cells are its files' own."""
+
+    raster: Raster
+    grid: Grid
+
+    def on_tile(self, tile: Tile) -> list[Band]: ...
 
 
 class _Mean:
@@ -81,7 +87,7 @@ def summarise_points(
 
 
 def summarise_cells(
-    sheets: Sequence["RasterLayer"], shapes: Shapes, categorical: np.ndarray, threads: int
+    sheets: Sequence[Sheet], shapes: Shapes, categorical: np.ndarray, threads: int
 ) -> np.ndarray:
     """Summarise sheets as (bands, shapes), weighting valid cells by area or length covered."""
     areas = cell_areas([sheet.grid for sheet in sheets])
@@ -91,7 +97,7 @@ def summarise_cells(
     weightless, boxes = ~shapely.is_missing(geometries), shapely.bounds(geometries)
 
     def summarise(rows: np.ndarray) -> None:
-        accumulators, earlier = _accumulators(categorical, len(rows)), list["RasterLayer"]()
+        accumulators, earlier = _accumulators(categorical, len(rows)), list[Sheet]()
         for sheet, area in zip(sheets, areas, strict=True):
             near = _reaching(boxes[rows], sheet.grid) if len(sheets) > 1 else np.arange(len(rows))
             if not len(near):
@@ -141,8 +147,8 @@ def _by_block(runs: Runs, raster: Raster) -> Iterator[Runs]:
 
 
 def _add_cells(
-    sheet: "RasterLayer",
-    earlier: Sequence["RasterLayer"],
+    sheet: Sheet,
+    earlier: Sequence[Sheet],
     runs: Runs,
     accumulators: list[_Mean | _Majority],
 ) -> None:
