@@ -259,7 +259,7 @@ def test_a_mistake_of_form_is_named_before_anything_is_read(tmp_path):
 
 def test_a_target_that_is_put_together_again_is_noticed(visits):
     visits["risk"] = visits.height + visits["Mass kg"]
-    with pytest.warns(WealdWarning, match="'v' is a copy of the target"):
+    with pytest.raises(WealdError, match="'v' is a copy of the target"):
         weald.train(visits, "risk", derive="v=height + `Mass kg`", trees=3)
 
 

@@ -127,7 +127,7 @@ def test_a_scenario_is_matched_by_what_its_names_differ_in(tmp_path):
     piece(later / "X_2031_B01.tif", IMAGE[4])
     with heard() as said:
         assert_array_equal(mapped(model, out, rasters={"b": later}), expected)
-    assert not said
+    assert len(said) == 1 and "did not have ('X_2031_B01.tif')" in said[0]
     (later / "X_2031_B03.tif").unlink()
     with pytest.raises(WealdError, match=r"no file for the band that was 'S2_20200101_B3\.tif'"):
         mapped(model, out, rasters={"b": later})
