@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
+from matplotlib import colormaps
 from PIL import Image
 
+import weald
+from tests.data.rasters.scenes import IMAGE, plots, write
 from weald.data.rasters.styles import class_colours
 from weald.report.quick_look import write_quick_look
 
@@ -36,6 +39,21 @@ def test_classes_keep_the_maps_colours_and_each_is_in_the_legend(tmp_path, south
     assert water[:, 0].mean() < forest[:, 0].mean()
     assert 0 < len(unmapped) < 1000
     assert unmapped[:, 1].min() > 900
+
+
+def test_a_suitability_is_pictured_from_0_to_1(tmp_path):
+    rasters = {"b": write(tmp_path / "b.tif", IMAGE[:2])}
+    options = {"presence": True, "background": 300, "trees": 20}  # The presences lie at random.
+    weald.train(plots()[["geometry"]], rasters=rasters, **options).predict_raster(
+        out=tmp_path / "map.tif"
+    )
+    with rasterio.open(tmp_path / "map.tif") as raster:
+        cells = raster.read(1)
+    picture = np.asarray(Image.open(tmp_path / "map.png"))
+    for place in (cells.argmin(), cells.argmax()):
+        row, column = (np.array(divmod(place, len(cells))) + 0.5) * 900 / len(cells)
+        viridis = 255 * np.array(colormaps["viridis"](float(cells.flat[place]))[:3])
+        assert picture[74 + int(row), 24 + int(column)] == pytest.approx(viridis, abs=14)
 
 
 def test_numbers_run_from_dark_to_light(tmp_path):

@@ -163,7 +163,8 @@ def _finish_files(request: Request, paths: list[Path]) -> None:
     extras = {result: each for result, each in beside(path).items() if each in paths}
     for each in (path, *extras.values()):
         picture_of(each).unlink(missing_ok=True)  # It shows a raster that has just been replaced.
-    write_quick_look(path, picture_of(path), title=f"Predicted {request.model.target}")
+    title, span = f"Predicted {request.model.target}", request.model.task.outputs[0].span
+    write_quick_look(path, picture_of(path), title=title, span=span)
     write_extra_pictures(extras, request.model)
     stale = [each for each in beside(path).values() if each not in paths and each.exists()]
     warn(f"{each} is from an earlier run, and does not belong to this map." for each in stale)

@@ -23,6 +23,8 @@ class Formulas:
     """How those fields that were text wrote their numbers or dates."""
     west: float | None = None
     """Where x is a longitude, the least that it can be: -180 degrees, or 0."""
+    descriptions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The descriptions by which each layer's bands were named and paired. Others go by position."""
 
     @cached_property
     def program(self) -> Program:
@@ -34,11 +36,11 @@ class Formulas:
             return {each: each in dates for each in self.names[name]}
 
         times = [name for name, notation in self.notations.items() if notation == TIME_OF_DAY]
-        return build(parse_all(dict(self.derive), self.valid), resolve, times)
+        return build(parse_all(dict(self.derive), self.valid), resolve, self.descriptions, times)
 
     @cached_property
     def schema(self) -> Schema:
-        """Of every input and every derived variable, any of which a prediction may supply."""
+        """The schema of the inputs and derived variables, any of which a prediction may supply."""
         steps = self.program.steps
         names = tuple(step.value for step in steps if step.operation in ("input", "definition"))
         notations = tuple(self.notations.items())

@@ -18,7 +18,7 @@ def _finite(operation: Callable[..., Any], *operands: Any) -> Any:
 
 
 def _strict(operation: Callable[..., Any], *operands: Any) -> Any:
-    """For the operations that would give an answer though an operand is missing."""
+    """Apply an operation that would give an answer though an operand is missing, but give NaN."""
     missing = reduce(np.logical_or, map(np.isnan, operands))
     return np.where(missing, np.nan, operation(*operands))
 
@@ -37,7 +37,7 @@ def _count(bands: tuple[Any, ...]) -> Any:
 
 
 def _total(bands: Any) -> Any:
-    """Added in order, so that the bits do not depend on the shape of a batch."""
+    """The bands' sum, added in order so that its bits do not depend on the shape of a batch."""
     return sum(np.where(np.isnan(band), 0.0, band) for band in bands)
 
 
@@ -46,7 +46,7 @@ def _band_mean(*bands: Any) -> Any:
 
 
 def _band_std(*bands: Any) -> Any:
-    """Counting from the least value keeps large numbers from cancelling."""
+    """The standard deviation, counted from the least value so that large numbers do not cancel."""
     count, least = _count(bands), reduce(np.fmin, bands)
     sums, squares = (_total((band - least) ** power for band in bands) for power in (1, 2))
     return np.sqrt(np.maximum(count * squares - sums * sums, 0)) / count
@@ -110,7 +110,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     **BAND_STATISTICS,
 }
 
-# These need more than a place's own values, and so `spatial` computes them.
+# These need more than a place's own values, and so `variables` computes them.
 COORDINATES = ("x", "y")
 TERRAIN = ("slope", "northness", "eastness")
 FOCAL = ("focal_mean", "focal_std")
@@ -126,4 +126,4 @@ PARAMETERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(BAND_STATISTICS, ("bands",)),
     **dict.fromkeys(DATE_PARTS, ("date",)),
 }
-"""Of each function that an expression may call."""
+"""The parameters of each function that an expression may call."""

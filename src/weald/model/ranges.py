@@ -1,7 +1,7 @@
 """How the ranges of the training, validation and prediction rows compare."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -22,10 +22,13 @@ _ROWS_COMPARED = 200
 
 
 def training_ranges(
-    matrix: np.ndarray, schema: Schema, trained: np.ndarray, locations: np.ndarray | None = None
+    matrix: np.ndarray, schema: Schema, trained: np.ndarray, coordinates: Collection[str] = ()
 ) -> list[Range]:
-    """Each numeric variable's range in all rows, in those that `trained` marks and in the rest."""
-    records, coordinates = [], coordinate_variables(schema.names, matrix, locations)
+    """Each numeric variable's range in all rows, in those that `trained` marks and in the rest.
+
+    Those of `coordinates` are rounded outward.
+    """
+    records = []
     for column, name in enumerate(schema.names):
         if schema.categories[column] is not None:
             continue

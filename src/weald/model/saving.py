@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path, PurePath
 from typing import Any
 
+from weald.data.rasters.products import Scaling
 from weald.expressions.formulas import Formulas
 from weald.forest.forest import Forest
 from weald.json_data import typed
@@ -94,15 +95,21 @@ def _restore_layer(entry: dict[str, Any], folder: Path) -> TrainedLayer:
         name: {int(code): label for code, label in names.items()}
         for name, names in typed(entry["class_names"], dict[str, dict[str, str]]).items()
     }
-    return TrainedLayer(
-        recipe, variables, typed(entry["descriptions"], dict[str, str]), class_names
-    )
+    scalings = {
+        name: Scaling(typed(quantity, str), *typed(numbers, list[float]))
+        for name, (quantity, *numbers) in typed(entry.get("scalings", {}), dict[str, list]).items()
+    }
+    if not all(each.scale for each in scalings.values()):
+        raise ValueError("a band has no scale")
+    descriptions = typed(entry["descriptions"], dict[str, str])
+    return TrainedLayer(recipe, variables, descriptions, class_names, scalings)
 
 
 def _restore_formulas(entry: dict[str, Any] | None) -> Formulas:
     if entry is None:
         return Formulas()
     names = typed(entry["names"], dict[str, list[str]])
+    described = typed(entry.get("descriptions", {}), dict[str, list[str]])
     formulas = Formulas(
         derive=tuple((name, text) for name, text in typed(entry["derive"], list[list[str]])),
         valid=tuple(typed(entry["valid"], list[str])),
@@ -110,6 +117,7 @@ def _restore_formulas(entry: dict[str, Any] | None) -> Formulas:
         dates=tuple(typed(entry["dates"], list[str])),
         notations=typed(entry["notations"], dict[str, str]),
         west=typed(entry["west"], float | None),
+        descriptions={layer: tuple(texts) for layer, texts in described.items()},
     )
     formulas.program  # noqa: B018 - building it checks every expression
     return formulas

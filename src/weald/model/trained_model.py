@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from weald.data.rasters.products import Scaling
 from weald.expressions.formulas import Formulas
 from weald.forest.forest import Forest
 from weald.mapping.grid_choice import TrainedGrid
@@ -26,12 +27,13 @@ class TrainedLayer:
     """A name for each band that it had in training, the excluded ones too."""
     descriptions: Mapping[str, str] = field(default_factory=dict)
     class_names: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    scalings: Mapping[str, Scaling] = field(default_factory=dict)
 
     @classmethod
     def of(cls, layer: Layer) -> "TrainedLayer":
         codes = layer.categorical
         named = {name: each for name, each in layer.class_names.items() if name in codes}
-        return cls(layer.recipe, layer.variables, layer.descriptions, named)
+        return cls(layer.recipe, layer.variables, layer.descriptions, named, layer.scalings)
 
 
 @dataclass(frozen=True, eq=False)

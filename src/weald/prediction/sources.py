@@ -11,7 +11,12 @@ from weald.expressions.program import Program
 from weald.expressions.steps import inputs_of
 from weald.model.trained_model import TrainedLayer, TrainedModel
 from weald.options.table import InputOptions
-from weald.prediction.matching import check_bands, with_trained_bands, with_trained_codes
+from weald.prediction.matching import (
+    check_bands,
+    with_trained_bands,
+    with_trained_codes,
+    with_trained_scales,
+)
 from weald.sources import is_path, may_match, source_name
 from weald.variables.derived.derivation import Derivation
 from weald.variables.inputs import (
@@ -101,7 +106,7 @@ def find_sources(
     for trained in model.layers:
         if wanted := remaining.intersection(trained.variables):
             data = in_memory.get(trained.recipe.name)
-            layers += narrowed(_reopen(trained, options, data), wanted)
+            layers += narrowed(_reopen(model, trained, options, data), wanted)
             remaining -= wanted
     remaining.update(match)
     fields = {name: match.get(name, name) for name in needed if name in remaining}
@@ -135,6 +140,9 @@ def _derivation(
 
         operands = constant_operands(model, constants)
     derivation = Derivation.of(program, model.forest.schema.columns, layers, operands)
+    dated = [layer for layer in layers if not layer.recipe.rules.bands_in_order]
+    described = {name: text for layer in dated for name, text in layer.descriptions.items()}
+    program.check_dates(derivation.wanted, described)
     for layer in layers:
         for name in derivation.inputs.intersection(layer.variables):
             if layer.holds != (held := "dates" if name in model.formulas.dates else "numbers"):
@@ -182,7 +190,7 @@ def _open_given(model: TrainedModel, request: LayerRequest, options: InputOption
     layer = open_layer(with_raster_options(recipe, options), data)
     if trained is not None:
         variables = whole.variables if whole else (name,)
-        layer = with_trained_bands(layer, variables, trained.descriptions)
+        layer = _as_trained(model, trained, layer, variables)
     elif not {*layer.variables} & {*model.names}:
         check_bands(layer, max(1, sum(each.startswith(f"{name}_") for each in model.names)))
         raise _unknown(model, f"--{request.kind}", name)
@@ -192,6 +200,19 @@ def _open_given(model: TrainedModel, request: LayerRequest, options: InputOption
             "Give a layer where it is numeric."
         )
     return narrowed(with_trained_codes(layer, model.class_names), model.names)
+
+
+def _as_trained(
+    model: TrainedModel, trained: TrainedLayer, layer: Layer, variables: tuple[str, ...]
+) -> Layer:
+    """The layer with the bands that were `variables` in training, on the scale that they had."""
+    program = model.formulas.program
+    is_whole = len(variables) > 1 and trained.recipe.name in model.formulas.names
+    is_pooled = is_whole and {*variables} <= program.pooled(
+        program.wanted(model.forest.schema.columns)
+    )
+    layer = with_trained_bands(layer, variables, trained.descriptions, is_pooled)
+    return with_trained_scales(layer, trained)
 
 
 def _codes(model: TrainedModel) -> tuple[str, ...]:
@@ -209,7 +230,7 @@ def _settled(model: TrainedModel, trained: TrainedLayer | None, name: str) -> di
     return settled
 
 
-def _reopen(trained: TrainedLayer, options: InputOptions, data: Any) -> Layer:
+def _reopen(model: TrainedModel, trained: TrainedLayer, options: InputOptions, data: Any) -> Layer:
     recipe = trained.recipe
     if recipe.source is not None and not may_match(Path(recipe.source)):
         raise WealdError(
@@ -223,7 +244,7 @@ def _reopen(trained: TrainedLayer, options: InputOptions, data: Any) -> Layer:
         xy=named_xy(options, *names_of(recipe)) or recipe.xy or options.xy.get(None),
     )
     layer = open_layer(with_raster_options(recipe, options), data)
-    layer = with_trained_bands(layer, trained.variables, trained.descriptions)
+    layer = _as_trained(model, trained, layer, trained.variables)
     return with_trained_codes(layer, trained.class_names)
 
 

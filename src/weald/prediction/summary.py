@@ -11,7 +11,7 @@ from weald.counts import Counts
 from weald.errors import listed
 from weald.json_data import plain
 from weald.model.ranges import measure_ranges, prediction_ranges
-from weald.model.records import PredictionRange, Range
+from weald.model.records import Importance, PredictionRange, Range
 from weald.prediction.predictor import Predictor
 from weald.prediction.sources import Sources
 from weald.schema.encoding import Encoded, new_category_note
@@ -20,12 +20,13 @@ from weald.tasks.links import Link
 from weald.tasks.scoring.records import Score
 from weald.tasks.scoring.tally import Tally
 from weald.variables.derived.derivation import VALID
-from weald.wording import percent
+from weald.wording import percent, titled
 
 if TYPE_CHECKING:
     from weald.mapping.census import MappedClass
 
 _MUCH_OUTSIDE = 0.2  # The threshold leaves a few percent of the training rows themselves outside.
+_LEADING = 0.25  # Of the first variable's importance.
 
 
 @dataclass(eq=False)
@@ -48,6 +49,7 @@ class PredictionSummary(Counts):
     """What the explanations sum to, where that is not the prediction."""
     areas: "list[MappedClass]" = field(default_factory=list)
     """The cells and hectares of each class that a map holds."""
+    leaders: Collection[str] = field(default=(), repr=False)  # The most important variables.
 
     @classmethod
     def start(cls, noun: str, predictor: Predictor, sources: Sources) -> Self:
@@ -65,6 +67,7 @@ class PredictionSummary(Counts):
             descriptions=described,
             target=model.target,
             explained=link.value if is_linked else None,
+            leaders=_leaders(model.diagnostics.importance if model.diagnostics else []),
         )
 
     def add_tally(self, part: Tally) -> None:
@@ -113,6 +116,18 @@ class PredictionSummary(Counts):
                 f"In {self.unknown_labels:,} of the {self.predicted:,} predicted {self.noun}, "
                 f"{self.target!r} holds {self.task.unknown}. The scores leave them out."
             )
+        strays = [
+            f"{titled(each['variable'], self.descriptions)} in {percent(share, 0)}"
+            for each in self.ranges
+            if each["variable"] in self.leaders and (share := each["outside"] or 0) > 0.5
+        ]
+        if strays:
+            found.append(
+                f"In most of the predicted {self.noun}, a leading variable lies outside its "
+                f"trained range: {', '.join(strays[:6])}{', ...' * (len(strays) > 6)}. Trees "
+                "predict there as at the end of that range. Check the units, scale and offset, "
+                "or train on data that covers these values."
+            )
         if (self.not_applicable or 0) > _MUCH_OUTSIDE * self.predicted:
             found.append(
                 f"{percent((self.not_applicable or 0) / self.predicted, 0)} of the predicted "
@@ -136,6 +151,15 @@ class PredictionSummary(Counts):
         }
         doubts = fill_doubts(sources.layers, extremes, only_extremes=True)
         return zero_notes(sources.layers, self.gaps) + doubts
+
+
+def _leaders(importance: list[Importance]) -> set[str]:
+    """The variables that matter nearly as much as the first. Impurity serves if no test says."""
+    weights = {each["variable"]: each["permutation"] or 0 for each in importance}
+    if max(weights.values(), default=0) <= 0:
+        weights = {each["variable"]: each["impurity"] or 0 for each in importance}
+    most = max(weights.values(), default=0)
+    return {name for name, weight in weights.items() if weight > _LEADING * most}
 
 
 def batch_counts(ranges: list[Range], encoded: Encoded, applicable: np.ndarray | None) -> Counts:

@@ -31,15 +31,25 @@ _VIRIDIS = "440154 414487 2a788e 22a884 7ad151 fde725"
 DIVERGING = "2166ac 67a9cf e6e2dc ef8a62 b2182b"
 
 
-def write_quick_look(map_path: Path, picture_path: Path, *, title: str) -> None:
-    """Draw the map's first band as a PNG, with the classes that the map names, if any."""
-    classes = read_classes(map_path)
+def write_quick_look(
+    map_path: str | os.PathLike[str],
+    picture_path: str | os.PathLike[str],
+    *,
+    title: str,
+    classes: Mapping[int, str] | None = None,
+    span: tuple[float, float] | None = None,
+) -> None:
+    """Draw the map's first band as a PNG. `classes` defaults to those named in the map.
+
+    Numbers are coloured over `span`, or without one over their own range.
+    """
+    classes = classes or read_classes(map_path)
     (cells,), size, caption = read_reduced(map_path)
     values = cells.compressed()
     if classes:
         colours, legend = paint_classes(values, classes, class_colours(classes))
     else:
-        scale = Scale.of(values)
+        scale = Scale.between(*span) if span else Scale.of(values)
         colours, legend = scale.colours(values), scale.legend()
     write_picture(picture_path, paint(cells, colours, size), legend, title, caption)
 
@@ -131,12 +141,16 @@ class Scale(NamedTuple):
         if stops == DIVERGING:
             high = max(-low, high) or 1
             low = -high
+        scale = cls.between(low, high, stops)
+        scale.labels[0] += " or more" if values.max() > high else ""
+        scale.labels[-1] += " or less" if values.min() < low else ""
+        return scale
+
+    @classmethod
+    def between(cls, low: float, high: float, stops: str = _VIRIDIS) -> "Scale":
         ticks = np.linspace(float(high), float(low), 5).tolist()
         digits = next((n for n in range(3, 9) if len({number(t, n) for t in ticks}) == 5), 3)
-        labels = wording.values(ticks, digits)
-        labels[0] += " or more" if values.max() > high else ""
-        labels[-1] += " or less" if values.min() < low else ""
-        return cls(low, high, labels, stops)
+        return cls(low, high, wording.values(ticks, digits), stops)
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         shades = ((values - self.low) / (self.high - self.low or 1) * 255).clip(0, 255)

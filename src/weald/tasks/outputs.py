@@ -28,6 +28,8 @@ class Output:
     """What its values are places among: "class" or "variable"."""
     in_target_units: bool = False
     overviews: str = "average"
+    span: tuple[float, float] | None = None
+    """The least and greatest value that it can have, over which it is always pictured."""
 
 
 NUMBER = Output("predicted", (PREDICTED,), "", in_target_units=True)

@@ -6,7 +6,7 @@ predicts is a number, whose scores only rank, as presences cannot tell how commo
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -40,7 +40,7 @@ class Presence(Classes):
     """The down-sampled forest of Valavi et al. (2021). The presences' share is the suitability."""
 
     name = "presence"
-    outputs = (NUMBER, *OF_EVERY_TASK)
+    outputs = (replace(NUMBER, span=(0, 1)), *OF_EVERY_TASK)
     refusals = {  # noqa: RUF012
         **{option: _NOT_FOR_SUITABILITY.format(option) for option in ("probabilities", "interval")},
         "min_cells": NO_PATCHES,

@@ -11,6 +11,7 @@ from weald.data.crs import reproject, to_wkt
 from weald.data.frames import is_located
 from weald.errors import WealdError, listed
 from weald.forest.dataset import check_matrix
+from weald.model.ranges import COORDINATE_NAME
 from weald.schema.columns import Column, Kind
 from weald.schema.encoding import Schema
 from weald.schema.inference import infer_column
@@ -45,6 +46,7 @@ def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, thre
     layers = inputs.layers
     origins = origins_of(layers, whole_paths=False) | inputs.formulas.origins()
     notes = {**inputs.notes, **_notes(inputs, cells, measured, target.known)}
+    axes = {*(inputs.features.xy or ()), *filter(COORDINATE_NAME.fullmatch, inputs.operands)}
     return Study(
         matrix,
         schema,
@@ -60,6 +62,7 @@ def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, thre
         source=Path(inputs.source).name if is_path(inputs.source) else "a table in memory",
         origins={name: origins.get(name, "field") for name in schema.names},
         of_rasters={name for layer in layers if layer.grid for name in layer.variables},
+        of_coordinates=inputs.derivation.from_coordinates(axes),
         unused=inputs.choice.unused,
         notes=notes | dict.fromkeys(inputs.doubts, False),
         descriptions={k: v for layer in layers for k, v in layer.descriptions.items()},

@@ -10,7 +10,7 @@ from weald.errors import WealdError, listed, warn
 from weald.expressions.steps import inputs_of
 from weald.tasks import Target
 from weald.training.inputs import Inputs
-from weald.training.operands import derived_doubts
+from weald.training.operands import check_derived, check_heights
 from weald.training.polygon_cells import Cells
 from weald.variables.derived.derivation import VALID
 from weald.variables.layers import Layer
@@ -27,7 +27,8 @@ def measure_variables(inputs: Inputs, cells: Cells, threads: int) -> tuple[Input
     derivation, doubts = inputs.derivation, [*cells.doubts]
     doubts += _raster_doubts(layers, measured, (*inputs.options.numeric, *derivation.hidden))
     measured = with_derived(measured, derivation, layers, table, nodata, threads, fields, given)
-    doubts += derived_doubts(derivation, layers, measured.columns, target)
+    check_derived(derivation, measured.columns, target, inputs.options.fields)
+    check_heights(derivation, layers)
     _check_losses(inputs, target, measured)
     warn(*doubts)
     return replace(inputs, layers=layers, doubts=tuple(doubts)), measured

@@ -9,6 +9,7 @@ from weald.data.columns import has_column
 from weald.data.crs import to_wkt
 from weald.data.features import Features, read_features
 from weald.errors import WealdError, listed
+from weald.expressions.bands import band_called
 from weald.expressions.formulas import Formulas
 from weald.expressions.steps import inputs_of
 from weald.expressions.syntax import parse_all
@@ -21,7 +22,7 @@ from weald.tasks.reading import target_in
 from weald.training.design import read_design
 from weald.training.fields import choose_fields
 from weald.training.inputs import Inputs
-from weald.training.operands import Scope
+from weald.training.operands import Scope, descriptions_of
 from weald.variables import inputs as layer_inputs
 from weald.variables.derived.derivation import Derivation
 from weald.variables.extraction import check_layers
@@ -182,12 +183,19 @@ def _spelled_as_in(
     derived: dict[str, tuple[str, ...]] = {name: (name,) for name in formulas.program.variables}
     derived |= formulas.program.definitions
     bands |= derived
+    described = descriptions_of(layers)
+    exclude = [
+        name
+        if name in bands or has_column(features.frame, name)
+        else band_called(described, name) or name
+        for name in options.exclude
+    ]
     spelled = replace(
         options,
         fields=tuple(
             name if name in derived else features.spelling(name) for name in options.fields
         ),
-        exclude=tuple(_column_or_band(features, name, bands) for name in options.exclude),
+        exclude=tuple(_column_or_band(features, name, bands) for name in exclude),
         categorical=tuple(_column_or_band(features, name, bands) for name in options.categorical),
         numeric=tuple(_column_or_band(features, name, bands) for name in options.numeric),
         weight=options.weight and features.spelling(options.weight),

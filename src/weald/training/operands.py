@@ -1,6 +1,6 @@
 """What the names in a training run's expressions stand for. None may lead to the target."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,12 +60,15 @@ class Scope:
             dates.extend(names[word] if is_date else ())
             return dict.fromkeys(names[word], is_date)
 
-        program = build(parsed, resolve, times)
+        descriptions = descriptions_of(self.layers)
+        program = build(parsed, resolve, descriptions, times)
+        used = {of_layers[word][0].name for word in names if word in of_layers}
+        descriptions = {name: texts for name, texts in descriptions.items() if name in used}
         self._check_names([*program.definitions, *program.variables], of_layers)
         notations = {name: each.notation for name, each in fields.items() if each.notation}
         derive, valid = tuple(self.options.derive.items()), self.options.valid
         west = self._west() if program.calls else None
-        return Formulas(derive, valid, names, tuple(dates), notations, west), fields
+        return Formulas(derive, valid, names, tuple(dates), notations, west, descriptions), fields
 
     def _spelling(self, word: str, of_layers: Mapping[str, object]) -> str:
         try:
@@ -127,16 +130,30 @@ class Scope:
         return 0.0 if np.nan_to_num(table.total_bounds[2]) > turn / 2 else -turn / 2
 
 
-def derived_doubts(
-    derivation: Derivation, layers: Sequence[Layer], columns: Mapping[str, Any], target: Target
-) -> list[str]:
-    """What the expressions may have got wrong, though nothing proves it."""
-    doubts = [
-        f"The derived variable {name!r} is {copy}. Unless all that feeds it is known wherever the "
-        "model is to predict, the scores mean nothing. Leave it out."
-        for name in derivation.variables
-        if (copy := target_copy(pd.Series(columns[name]), target))
-    ]
+def descriptions_of(layers: Sequence[Layer]) -> dict[str, tuple[str, ...]]:
+    """The bands' descriptions, for each layer that has several bands and describes any."""
+    return {
+        layer.name: tuple(texts.get(name, "") for name in layer.variables)
+        for layer in layers
+        if len(layer.variables) > 1 and (texts := layer.descriptions)
+    }
+
+
+def check_derived(
+    derivation: Derivation, columns: Mapping[str, Any], target: Target, named: Collection[str]
+) -> None:
+    """Refuse a derived variable that turns out to copy the target, unless the user `named` it."""
+    for name in derivation.variables:
+        if name not in named and (copy := target_copy(pd.Series(columns[name]), target)):
+            raise WealdError(
+                f"The derived variable {name!r} is {copy}, and would give the target away. Leave "
+                "it out, or if all that feeds it is known wherever the model is to predict, name "
+                f"it with --field {name!r}."
+            )
+
+
+def check_heights(derivation: Derivation, layers: Sequence[Layer]) -> None:
+    """Refuse a slope of heights whose CRS is in feet, as they may be feet or metres."""
     steps = derivation.steps
     heights = {steps[steps[each].operands[0]].value for each in derivation.leaves_of(TERRAIN[:1])}
     for layer in layers:
@@ -147,7 +164,6 @@ def derived_doubts(
                     f"If they are feet too, write slope({name} * 0.3048); if not, "
                     f"slope({name} * 1)."
                 )
-    return doubts
 
 
 def _is_in_feet(crs: str | None) -> bool:

@@ -27,6 +27,7 @@ class Study(Dataset):
     source: str = ""
     origins: Mapping[str, str] = field(default_factory=dict)  # Where each variable came from.
     of_rasters: Collection[str] = ()  # The variables that are a raster's own values.
+    of_coordinates: Collection[str] = ()  # The variables that are derived from coordinates.
     unused: Mapping[str, str] = field(default_factory=dict)  # Why each other column is no variable.
     notes: Mapping[str, bool] = field(default_factory=dict)  # Whether each tells of lost rows.
     descriptions: Mapping[str, str] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """The report's partial dependence, over values that quote no single row."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -16,7 +16,11 @@ _MOST_CATEGORIES = 10
 
 
 def partial_dependence(
-    model: TrainedModel, matrix: np.ndarray, variables: Sequence[str], threads: int
+    model: TrainedModel,
+    matrix: np.ndarray,
+    variables: Sequence[str],
+    threads: int,
+    coordinates: Collection[str] = (),
 ) -> list[Dependence]:
     """A record for each variable that varies, averaged over a sample of the rows of `matrix`."""
     forest = model.forest
@@ -28,6 +32,8 @@ def partial_dependence(
         column = forest.schema.names.index(name)
         categories = forest.schema.categories[column]
         grid = _grid(matrix[:, column], categorical=categories is not None)
+        if name in coordinates and categories is None:  # Many rows may share one site.
+            grid = _rounded(grid)
         if len(grid) < 2:
             continue
         means = mean_predictions(forest, sample, column, grid, threads)

@@ -11,7 +11,7 @@ from weald import progress
 from weald.json_data import plain
 from weald.model.applicability import Applicability, fit_applicability
 from weald.model.diagnostics import TESTS, Diagnostics
-from weald.model.ranges import training_ranges
+from weald.model.ranges import coordinate_variables, training_ranges
 from weald.model.trained_model import TrainedModel
 from weald.options.table import FOLDS, Choosing, Extras, ValidationOptions
 from weald.tasks import Predictions
@@ -70,6 +70,8 @@ def fit_and_evaluate(
         scores = _score_folds(trainer, run, tests, times)
         held_out = 0 if run.trained.all() else holdout_percent(options)
         locations = None if data.ground is None else data.ground.locations
+        coordinates = coordinate_variables(data.schema.names, data.matrix, locations)
+        coordinates.update(data.of_coordinates)
         diagnostics = Diagnostics(
             seed=int(settings.seed),
             task=data.task.name,
@@ -92,8 +94,10 @@ def fit_and_evaluate(
             oob_errors=oob_errors,
             oob_curve=oob_curve,
             importance=importance,
-            partial_dependence=partial_dependence(model, trained.matrix, leaders, threads),
-            ranges=training_ranges(data.matrix, data.schema, run.trained, locations),
+            partial_dependence=partial_dependence(
+                model, trained.matrix, leaders, threads, coordinates
+            ),
+            ranges=training_ranges(data.matrix, data.schema, run.trained, coordinates),
             attribute_statistics=characteristics.attribute_records(forest),
             tuning=choice.tuning,
             selection=choice.selection,

@@ -16,6 +16,7 @@ from weald.data.rasters.mosaics import Mosaic, Stack
 from weald.data.rasters.patterns import PREVIEW, Member, find_files
 from weald.data.rasters.placing import boxes
 from weald.data.rasters.raster import Raster, ReadingRules
+from weald.data.rasters.scales import to_one_scale
 from weald.errors import WealdError, listed, warn
 
 # Shares of the smaller file's ground, less a little for rounding.
@@ -47,6 +48,8 @@ def open_pattern(pattern: Path, part: str | None, rules: ReadingRules) -> Raster
     if len(opened) == 1:
         return opened[0]
     _check_crs(list(rasters.values()))
+    if not rules.stored_scales:
+        to_one_scale(opened)
     groups = (_by_extent if rules.sorted_by_extent else _by_overlap)(list(rasters.values()))
     first, *rest = (_stacked(group, rules) for group in groups)
     tiles = [first, *(_with_bands_of(first, tile, rules) for tile in rest)]

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Sequence
 
+from weald.descriptions import band_key
+
 _FILE = re.compile(r"\.[a-z][a-z0-9]{1,4}(?= |$)", re.IGNORECASE)
 _WORD = re.compile(r"\d{4}-\d\d(?:-\d\d)?|[^\W_]+")
 
 
-def band_key(description: str) -> str:
-    """B02 and b2 are one band, as are "Red edge" and "red_edge"."""
-    return re.sub(r"(?<=[a-z])0+(?=\d)", "", re.sub(r"[\s_]+", " ", description.casefold()).strip())
-
-
 def are_files(descriptions: Sequence[str]) -> bool:
+    """Whether the bands are described by the names of their files."""
     return len(descriptions) > 1 and all(map(_FILE.search, descriptions))
 
 
 def band_keys(descriptions: Sequence[str]) -> list[str]:
-    """Files' names also say which scene they are of, so only the words that differ count."""
+    """A key for each band. Files' names also name the scene, so only what differs counts."""
     if not are_files(descriptions):
         return list(map(band_key, descriptions))
     words = [_WORD.findall(_FILE.sub("", each)) for each in descriptions]

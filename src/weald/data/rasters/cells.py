@@ -71,6 +71,7 @@ class BandCoding(NamedTuple):
     valid: tuple[float, float] | None = None
     is_exact: bool = False  # Whether a float must match a marker to its last bit.
     recoding: tuple[tuple[int, int], ...] = ()  # Codes in ascending order, each with its new code.
+    conversion: tuple[float, float] = (1.0, 0.0)  # A factor and a shift to another product's scale.
 
     @property
     def precision(self) -> np.dtype:
@@ -79,6 +80,11 @@ class BandCoding(NamedTuple):
             return np.dtype(np.float64)
         return np.result_type(np.float32, self.dtype)
 
+    def converted(self, factor: float, shift: float) -> "BandCoding":
+        """A copy whose values are also multiplied by `factor`, and then shifted."""
+        own_factor, own_shift = self.conversion
+        return self._replace(conversion=(own_factor * factor, own_shift * factor + shift))
+
     def decode(self, band: Band) -> Band:
         for unusable in self._unusable(band.values):
             band = band.without(unusable)
@@ -86,6 +92,12 @@ class BandCoding(NamedTuple):
         if (self.scale, self.offset) != (1, 0):
             with np.errstate(over="ignore", invalid="ignore"):
                 values = (values * np.float64(self.scale) + self.offset).astype(self.precision)
+        if self.conversion != (1, 0):
+            factor, shift = self.conversion
+            values = np.multiply(values, factor, dtype=self.precision)
+            values += shift
+            if self.dtype.kind == "u":  # 0 marks fill in every such product.
+                values[band.values == 0] = 0
         if self.recoding:
             old, new = np.array(self.recoding).T
             places = np.searchsorted(old[:-1], values)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, fromstring
@@ -13,7 +13,8 @@ import rasterio.shutil
 from rasterio.enums import ColorInterp
 from rasterio.env import GDALVersion
 
-from weald.data.rasters.raster import BandFacts
+from weald.data.rasters.products import scaling_of
+from weald.data.rasters.raster import BandCoding, BandFacts
 from weald.data.rasters.styles import tagged_classes
 
 Classes = dict[int, str]
@@ -40,6 +41,17 @@ def band_facts(dataset: Any) -> list[BandFacts]:
         description = _grib_description(tags, description) or (description or "").strip()
         facts.append(BandFacts(description, classes, use == ColorInterp.palette))
     return facts
+
+
+def with_scaling(
+    facts: Sequence[BandFacts], codings: Sequence[BandCoding], file: Path
+) -> Sequence[BandFacts]:
+    """A file's facts with its scaling, if it is a product's band that still holds whole numbers."""
+    if len(facts) > 1 or codings[0].dtype.kind not in "iu" or not (found := scaling_of(file)):
+        return facts
+    if (codings[0].scale, codings[0].offset) != (1, 0):  # It declares one, which is applied.
+        found = found._replace(scale=1.0, offset=0.0)
+    return [facts[0]._replace(scaling=found)]
 
 
 def classes_in(attributes: Mapping[Any, Any]) -> Classes | None:

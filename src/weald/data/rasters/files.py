@@ -17,7 +17,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from weald.data.crs import declared_crs
 from weald.data.rasters import offline, unpacking
 from weald.data.rasters.completeness import check_dataset
-from weald.data.rasters.facts import band_facts
+from weald.data.rasters.facts import band_facts, with_scaling
 from weald.data.rasters.handles import Handles
 from weald.data.rasters.patterns import Member
 from weald.data.rasters.raster import Band, BandCoding, Raster, ReadingRules, Window
@@ -57,6 +57,7 @@ class FileRaster(Raster):
         self._name: str | Member = path if isinstance(path, Member) else str(path.absolute())
         offline.check_unopened(Path(path))
         self._load(str(path), part, rules)
+        self.facts = with_scaling(self.facts, self.codings, Path(path))
 
     def _load(self, name: str, part: str | None, rules: ReadingRules) -> None:
         self.label = name if part is None else f"{name}::{part}"

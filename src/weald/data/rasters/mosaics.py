@@ -171,7 +171,9 @@ class Mosaic(_Assembly):
         tile = self._parts[index].selected(bands)
         tile.zeros_are_fill = self.zeros_are_fill and bool(tile.image_bands)
         tile.codings = [
-            own._replace(nodata=own.nodata + shared.nodata, recoding=shared.recoding)
+            own._replace(nodata=own.nodata + shared.nodata, recoding=shared.recoding).converted(
+                *shared.conversion
+            )
             for own, shared in zip(tile.codings, self.codings, strict=True)
         ]
         return tile
@@ -199,7 +201,7 @@ def _described(name: str, place: int, part: Raster) -> str:
 def _common(codings: list[BandCoding]) -> BandCoding:
     """A coding whose type can hold the values of all these codings."""
     scalings = {(coding.scale, coding.offset) for coding in codings}
-    if len(scalings) > 1:
+    if len(scalings) > 1 or any(coding.conversion != (1, 0) for coding in codings):
         return BandCoding(np.result_type(*{coding.precision for coding in codings}))
     return BandCoding(np.result_type(*{coding.dtype for coding in codings}), (), *scalings.pop())
 

@@ -14,6 +14,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from weald.data.formats.archives import ERRORS, files_in, unpack
+from weald.data.rasters.products import METADATA
 from weald.errors import WealdError, listed, warn
 from weald.sources import check_utf8, is_archive, is_cube, split_pattern
 
@@ -158,7 +159,9 @@ class Archive:
         self._wanted = [
             name
             for name in self.listing()
-            if needs_all or (name.parent, name.name.partition(".")[0]) in stems
+            if needs_all
+            or (name.parent, name.name.partition(".")[0]) in stems
+            or METADATA.fullmatch(name.name)
         ]
         return [Member(self, name) for name in names]
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from weald.data.rasters.cells import Band, BandCoding, Window
+from weald.data.rasters.products import Scaling
 from weald.errors import WealdError
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class ReadingRules:
     sorted_by_extent: bool = False
     on_finest_cells: bool = False  # Coarser cells are repeated before anything is computed.
     grid_north: bool = False  # Aspect is from the CRS's y axis.
+    bands_in_order: bool = False  # Bands that match no description go by place, whatever they are.
+    stored_scales: bool = False  # A satellite product's bands are never brought to another's scale.
 
 
 USUAL_RULES = ReadingRules()
@@ -48,6 +51,7 @@ class BandFacts(NamedTuple):
     description: str = ""
     classes: Mapping[int, str] | None = None  # Empty for codes without names; None for amounts.
     has_palette: bool = False
+    scaling: Scaling | None = None  # That of its values, if it is a satellite product's band.
 
 
 class Raster(ABC):
@@ -86,6 +90,15 @@ class Raster(ABC):
         part = copy.copy(self)
         part._keep(places)
         return part
+
+    def rescale(self, scalings: Sequence[Scaling | None]) -> None:
+        """Give each band that has a scaling the values that it would have under the one here."""
+        self.codings, self.facts = list(self.codings), list(self.facts)
+        for place, (fact, wanted) in enumerate(zip(self.facts, scalings, strict=True)):
+            if fact.scaling and wanted and fact.scaling != wanted:
+                conversion = fact.scaling.conversion_to(wanted)
+                self.codings[place] = self.codings[place].converted(*conversion)
+                self.facts[place] = fact._replace(scaling=wanted)
 
     def read(self, window: Window) -> list[Band]:
         """Each band's values in a window inside the raster, in the stored type if unscaled."""

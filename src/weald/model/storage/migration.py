@@ -7,8 +7,10 @@ import numpy as np
 
 # How each version read layers, as fields of `ReadingRules`. When the usual reading changes, add
 # the field that keeps the old one to the latest version here, from which the earlier ones inherit.
-_RULES: dict[int, dict[str, bool]] = {2: {}}
-_RULES[2] |= dict.fromkeys(["sorted_by_extent", "on_finest_cells", "grid_north"], True)
+_RULES: dict[int, dict[str, bool]] = {}
+_RULES[2] = dict.fromkeys(
+    ["sorted_by_extent", "on_finest_cells", "grid_north", "bands_in_order", "stored_scales"], True
+)
 _RULES[1] = _RULES[2] | dict.fromkeys(
     ["gdal_only", "alpha_is_band", "literal_tags", "bands_apart", "text_stays_text"], True
 )

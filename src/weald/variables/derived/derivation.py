@@ -128,6 +128,16 @@ class Derivation:
     def leaves_of(self, operations: Sequence[str]) -> list[int]:
         return [index for index in self.leaves if self.steps[index].operation in operations]
 
+    def from_coordinates(self, fields: Collection[str]) -> set[str]:
+        """The derived variables that rest on x() or y(), or on `fields` that hold coordinates."""
+        places = {*self.leaves_of(COORDINATES)}
+        return {
+            name
+            for name, step in self.variables.items()
+            if places.intersection(needed(self.steps, [step]))
+            or any(each in fields for each in inputs_of(self.steps, [step]))
+        }
+
     def on_rasters_alone(self) -> "Derivation":
         """A copy with only the variables and conditions that need nothing but rasters."""
         kept = {index for index in self.wanted if Basis.OTHERS not in self.bases[index]}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from weald.data.rasters.products import Scaling
 from weald.data.rasters.raster import USUAL_RULES, Band, ReadingRules
 from weald.errors import WealdError
 from weald.json_data import conforms
@@ -117,6 +118,15 @@ class Layer(ABC):
     def class_names(self) -> dict[str, Mapping[int, str]]:
         """The name of each code, if any, for the variables that the source declares as codes."""
         return {}
+
+    @property
+    def scalings(self) -> dict[str, Scaling]:
+        """What the values stand for, in each variable that is a band of a satellite product."""
+        return {}
+
+    def rescaled(self, scalings: Mapping[str, Scaling]) -> Self:
+        """A copy with other scalings for some variables that have one."""
+        return self
 
     def as_mask(self) -> Self:
         """A copy that only tells which places are valid, and so has no say in a map's grid."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from weald.data.crs import same_crs
+from weald.data.rasters.products import Scaling
 from weald.data.rasters.raster import Band, BandFacts, Raster, Window
 from weald.data.rasters.reading import open_raster, small_cache
 from weald.variables.geometry.grids import Grid, Tile, offset_in
@@ -56,6 +57,15 @@ class RasterLayer(Layer):
     @property
     def class_names(self) -> dict[str, Mapping[int, str]]:
         return {name: fact.classes for name, fact in self.facts.items() if fact.classes is not None}
+
+    @property
+    def scalings(self) -> dict[str, Scaling]:
+        return {name: fact.scaling for name, fact in self.facts.items() if fact.scaling}
+
+    def rescaled(self, scalings: Mapping[str, Scaling]) -> Self:
+        changed = self.with_recipe(self.recipe)
+        changed.raster.rescale([scalings.get(name) for name in self.variables])
+        return changed
 
     def with_recipe(self, recipe: Recipe) -> Self:
         return super().with_recipe(recipe).selected(range(len(self.variables)), self.variables)
