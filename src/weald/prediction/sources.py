@@ -101,12 +101,13 @@ def find_sources(
     needed = dict.fromkeys([*plain, *inputs_of(program.steps, program.wanted(variables))])
     idle = [name for name, parts in opened if not any(narrowed(each, needed) for each in parts)]
     _warn_if_idle([*idle, *(name for name in (*options.constants, *match) if name not in needed)])
-    layers = [part for layer in layers for part in narrowed(layer, needed)]
+    whole, layers = layers, [part for layer in layers for part in narrowed(layer, needed)]
     remaining = {*needed} - {*given}
     for trained in model.layers:
         if wanted := remaining.intersection(trained.variables):
             data = in_memory.get(trained.recipe.name)
-            layers += narrowed(_reopen(model, trained, options, data), wanted)
+            whole.insert(0, _reopen(model, trained, options, data))  # What was given overrules it.
+            layers += narrowed(whole[0], wanted)
             remaining -= wanted
     remaining.update(match)
     fields = {name: match.get(name, name) for name in needed if name in remaining}
@@ -114,6 +115,9 @@ def find_sources(
         if name not in fields:
             raise WealdError(f"{name!r} holds a vector in each row, so only a column can give it.")
     derivation = _derivation(model, program, layers, options.constants)
+    dated = [layer for layer in whole if not layer.recipe.rules.bands_in_order]
+    described = {name: text for layer in dated for name, text in layer.descriptions.items()}
+    program.check_dates(derivation.wanted, described)
     origins = {
         name: text
         for name, text in model.formulas.origins().items()
@@ -140,9 +144,6 @@ def _derivation(
 
         operands = constant_operands(model, constants)
     derivation = Derivation.of(program, model.forest.schema.columns, layers, operands)
-    dated = [layer for layer in layers if not layer.recipe.rules.bands_in_order]
-    described = {name: text for layer in dated for name, text in layer.descriptions.items()}
-    program.check_dates(derivation.wanted, described)
     for layer in layers:
         for name in derivation.inputs.intersection(layer.variables):
             if layer.holds != (held := "dates" if name in model.formulas.dates else "numbers"):

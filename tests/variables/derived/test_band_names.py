@@ -122,6 +122,14 @@ def test_masks_of_other_dates_are_refused(tmp_path, images, masks, message, mask
         train(series(tmp_path, images, masks), derive=[f"clear={masked}"])
 
 
+def test_dates_are_checked_though_the_model_uses_only_some(tmp_path):
+    options = {"derive": ["clear=where(qa == 0, v, 0)"], "exclude": ["v", "qa", "clear_1"]}
+    model = train(series(tmp_path, MAY_TO_JULY, MAY_TO_JULY), **options)
+    masks = files(tmp_path / "other", ["20210601", "20210701", "20210801"], CLOUDS)
+    with heard(), pytest.raises(WealdError, match="only one side has"):
+        model.predict_raster(rasters={"qa": masks})
+
+
 def test_two_periods_are_compared_step_by_step(tmp_path):
     now = files(tmp_path / "now", ["LC08_20210501", "LC09_20210601", "LC08_20210701"])
     then = files(tmp_path / "then", ["20200502", "20200602", "20200702"], CELLS[3:])
