@@ -30,6 +30,10 @@ class Counts:
     gaps: Counter[str] = field(default_factory=Counter)
     """For each raster variable, how often it had no value."""
     new_categories: Counter[str] = field(default_factory=Counter)
+    markers: Counter[str] = field(default_factory=Counter)
+    """How often a column held a marker of a missing value, by `COLUMN=MARKER`."""
+    layer_markers: dict[str, float] = field(default_factory=dict)
+    """An untagged marker that was met, for each variable of a layer that had any."""
     not_applicable: int | None = None
     seen: SeenRanges | None = field(default=None, repr=False)
 
@@ -45,6 +49,8 @@ class Counts:
         self.unlocated += part.unlocated
         self.gaps.update(part.gaps)
         self.new_categories.update(part.new_categories)
+        self.markers.update(part.markers)
+        self.layer_markers |= part.layer_markers
         if part.not_applicable is not None:
             self.not_applicable = (self.not_applicable or 0) + part.not_applicable
         if part.seen:
@@ -58,5 +64,6 @@ class Counts:
     def from_json(entries: dict[str, Any]) -> "Counts":
         counts = Counts(**entries)
         counts.gaps, counts.new_categories = Counter(counts.gaps), Counter(counts.new_categories)
+        counts.markers = Counter(counts.markers)
         counts.seen = SeenRanges(*map(np.array, counts.seen)) if counts.seen else None
         return counts

@@ -17,7 +17,7 @@ import weald
 
 SAVED_AGAIN = ["scene_again", "polygons_again", "netcdf_again", "analysis_again"]  # From version 1.
 FIRST_VERSIONS = {"scene": 1, "polygons": 1, "netcdf": 1} | dict.fromkeys(
-    ["derived", "presence", "threshold", "tiles", "stack", "nested", *SAVED_AGAIN], 2
+    ["derived", "presence", "threshold", "tiles", "stack", "nested", "untagged", *SAVED_AGAIN], 2
 )
 CRS, WEST, NORTH = "EPSG:32631", 500_000, 800
 ROWS, COLUMNS = np.indices((8, 10))
@@ -84,6 +84,14 @@ def trained(name, folder):
         return weald.train(data, "y", rasters={"dem": folder / pattern}, derive=derive, **small)
     if name == "nested":  # One file lies inside the other, which made them tiles in version 2.
         return weald.train(data, "y", rasters={"dem": folder / "[bt]*_[1b].tif"}, **small)
+    if name == "untagged":  # A far marker, and a valid range that some cells are outside.
+        cells = np.where(ROWS == 2, -9999, ROWS * 30 + COLUMNS)[None]
+        write_raster(folder / "marked.tif", cells, dtype="int16")
+        with rasterio.open(folder / "marked.tif", "r+") as raster:
+            raster.update_tags(1, valid_range="-9999, 100")
+        return weald.train(
+            data, "y", rasters=[folder / "collar.tif", folder / "marked.tif"], **small
+        )
     rasters = [folder / "collar.tif", folder / ("warped.tif" if name == "scene" else "coarse.tif")]
     if name == "presence":
         return weald.train(data[data.y > 50][["geometry"]], presence=True, rasters=rasters, **small)

@@ -59,6 +59,8 @@ def train_model(
         grid=TrainedGrid(cells.grid, inputs.options.like is not None) if cells.grid else None,
         nodata=inputs.options.nodata,
         formulas=inputs.formulas,
+        markers={**inputs.markers, **{k: v for x in inputs.layers for k, v in x.markers.items()}},
+        target_markers=inputs.target_markers,
         xy=inputs.features.xy,
         crs=to_wkt(data.ground and data.ground.crs),
         wide_target=_is_too_fine_for_float32(data.target.values),

@@ -10,6 +10,7 @@ import numpy as np
 from weald.assessment import findings
 from weald.assessment.classes import Under, estimate_classes
 from weald.assessment.maps import declares_classes, refuse_empty
+from weald.assessment.markers import without_markers
 from weald.assessment.reach import REMEDY, check_reach, with_probes
 from weald.assessment.reference import Reference
 from weald.assessment.result import Assessment, NumberAssessment, PointCounts
@@ -130,7 +131,7 @@ def _assess_numbers(
     """Score a map of numbers. `is_guess` tells that its whole numbers were judged to be amounts."""
     found = layer.at_points(with_probes(layer, reference), threads)[0].astype(float)
     values, probed = np.split(found, [len(reference.points)])
-    observed = reference.numbers(reference.target)
+    values, observed = without_markers(layer, values, reference)
     used, facts = _account(layer, reference, values, np.isnan(observed))
     weights = _weights(layer, reference, used, ~np.isnan(values), threads)
     reach = check_reach(layer, reference, used, probed, weights)

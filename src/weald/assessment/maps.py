@@ -23,7 +23,8 @@ def open_map(source: Any, options: InputOptions, *other_inputs: str) -> RasterLa
     name = source_name(source) if is_named else "map"
     recipe = inputs.recipe_for(inputs.LayerRequest("raster", name, source), options)
     inputs.check_input_names(options, [name, *other_inputs])
-    inputs.check_raster_names(options, [recipe])
+    if not other_inputs:  # Otherwise a name may be the target's, and the reference checks it.
+        inputs.check_nodata_names(options.nodata_value, [recipe], ())
     layer = RasterLayer(inputs.with_raster_options(recipe, options), source)
     layer.label = str(source) if is_named else "the map"
     if len(layer.variables) > 1:

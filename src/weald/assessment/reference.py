@@ -24,7 +24,7 @@ from weald.tasks.columns import MAP_CLASS
 from weald.variables.extraction import check_layers
 from weald.variables.geometry.grids import Grid
 from weald.variables.geometry.locations import Points
-from weald.variables.inputs import reading_options
+from weald.variables.inputs import NodataValues, check_nodata_names, reading_options
 from weald.variables.layers.raster import RasterLayer
 from weald.variables.measuring import require_locations
 
@@ -40,6 +40,7 @@ class Reference:
     rows: np.ndarray
     """Each point's row. A multi-point's row has several points, and one without a place has one."""
     points: Points
+    nodata_value: NodataValues
 
     def labels(self, column: str) -> np.ndarray:
         """Each point's value as a category, or "" for a blank."""
@@ -57,6 +58,7 @@ def read_reference(
 ) -> Reference:
     features = read_features(source, **reading_options(options, source))
     table, origin, target = features.frame, features.origin, features.spelling(target)
+    check_nodata_names(options.nodata_value, [layer.recipe], [target])
     geometries = require_locations(table, source)
     shapes = geometries.to_numpy()
     shapes = np.where(shapely.is_empty(shapes), np.array(None), shapes)
@@ -79,7 +81,8 @@ def read_reference(
     unlocated = np.flatnonzero(shapely.is_missing(shapes))
     x, y = np.vstack([places, np.full((len(unlocated), 2), np.nan)]).T.copy()
     points = Points(x, y, to_wkt(geometries.crs))
-    reference = Reference(table, origin, target, np.concatenate([rows, unlocated]), points)
+    rows = np.concatenate([rows, unlocated])
+    reference = Reference(table, origin, target, rows, points, options.nodata_value)
     if not (reference.labels(target) != "").any():
         raise WealdError(
             f"The target {target!r} in {origin.source} is blank in every row. Fill it with what is "

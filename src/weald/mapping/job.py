@@ -23,7 +23,7 @@ from weald.variables.derived.derivation import NOTHING_DERIVED, Derivation
 from weald.variables.extraction import extract_tile
 from weald.variables.geometry.grids import Grid, Tile, offset_in
 from weald.variables.geometry.locations import Points
-from weald.variables.layers import Layer
+from weald.variables.layers import Layer, markers_met
 from weald.variables.layers.raster import RasterLayer
 
 _TILE_CELLS = 512 * 512
@@ -135,6 +135,7 @@ class MapJob:
             inside = masked(whole, self.mask) if self.mask else whole
             tile, columns, gaps = extract_tile(self.layers, inside, self.nodata, self.derivation)
         counts = Counts(total=whole.size, masked=whole.size - inside.size, gaps=gaps)
+        counts.layer_markers = markers_met(self.layers)
         advance(whole.size - tile.size)
         bands = [np.empty((len(file.bands), tile.size), file.dtype) for file in files]
         for cells in slices(tile.size, self.batch_cells):

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path, PurePath
 from typing import Any
 
+from weald.data.markers import Markers
 from weald.data.rasters.products import Scaling
 from weald.expressions.formulas import Formulas
 from weald.forest.forest import Forest
@@ -41,6 +42,8 @@ def save(model: TrainedModel, path: Path, folder: Path) -> None:
         "task": model.task.name,
         **model.task.to_json(),
         "formulas": asdict(model.formulas),
+        "markers": {name: _markers_entry(each) for name, each in model.markers.items()},
+        "target_markers": _markers_entry(model.target_markers),
         "diagnostics": model.diagnostics and model.diagnostics.to_dict(),
     }
     arrays = model.applicability.to_arrays() if model.applicability else {}
@@ -56,6 +59,7 @@ def restore(stored: StoredModel, path: Path) -> TrainedModel:
             return TrainedModel(stored.forest, stored.forest.task, layer_defaults=defaults)
         xy = typed(metadata["xy"], list[str] | None)
         diagnostics = typed(metadata["diagnostics"], dict | None)
+        markers = typed(metadata.get("markers", {}), dict)
         model = TrainedModel(
             forest=stored.forest,
             task=_restore_task(metadata, stored.forest),
@@ -70,6 +74,8 @@ def restore(stored: StoredModel, path: Path) -> TrainedModel:
             grid=None if metadata["grid"] is None else _restore_grid(metadata["grid"]),
             layer_defaults=defaults,
             formulas=_restore_formulas(metadata.get("formulas")),
+            markers={name: _restore_markers(each) for name, each in markers.items()},
+            target_markers=_restore_markers(metadata.get("target_markers", {})),
         )
         names = model.forest.schema.names
         if any(names[record["column"]] != record["variable"] for record in model.ranges):
@@ -121,6 +127,18 @@ def _restore_formulas(entry: dict[str, Any] | None) -> Formulas:
     )
     formulas.program  # noqa: B018 - building it checks every expression
     return formulas
+
+
+def _markers_entry(markers: Markers) -> dict[str, Any]:
+    return {"span": markers.span and list(markers.span), "given": list(markers.given)}
+
+
+def _restore_markers(entry: Any) -> Markers:
+    given = tuple(typed(typed(entry, dict).get("given", []), list[float]))
+    if entry.get("span") is None:
+        return Markers(None, given)
+    low, high = typed(entry["span"], list[float])
+    return Markers((low, high), given)
 
 
 def _restore_grid(entry: dict[str, Any]) -> TrainedGrid:

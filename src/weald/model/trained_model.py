@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from weald.data.markers import Markers
 from weald.data.rasters.products import Scaling
 from weald.expressions.formulas import Formulas
 from weald.forest.forest import Forest
@@ -54,6 +55,9 @@ class TrainedModel:
     layer_defaults: Recipe = LAYER_DEFAULTS
     """How a layer is read that takes the place of fields, and so has no recipe from training."""
     formulas: Formulas = field(default_factory=Formulas)
+    markers: Mapping[str, Markers] = field(default_factory=dict)
+    """What finds the missing values, such as -9999, in each field and band that has any sought."""
+    target_markers: Markers = field(default_factory=Markers)
 
     @cached_property
     def names(self) -> Collection[str]:

@@ -67,7 +67,7 @@ class InputOptions(Options):
         {},
         "--nodata-value [NAME=]V",
         Repeated(values.nodata_by_raster),
-        help="One more missing value; none trusts the tags alone.",
+        help="One more missing value; none keeps even -9999.",
     )
     constants: Mapping[str, Any] = option(
         {},

@@ -1,6 +1,7 @@
 """Predict the rows of a table or a vector layer, a batch at a time."""
 
 import copy
+from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -27,7 +28,9 @@ from weald.tasks import Predictions
 from weald.tasks.outputs import APPLICABLE
 from weald.tasks.scoring.tally import Tally
 from weald.variables.extraction import check_layers
-from weald.variables.inputs import reading_options
+from weald.variables.inputs import reading_options, with_column_options
+from weald.variables.layers import markers_met
+from weald.variables.marked_columns import blanked
 from weald.variables.measuring import measure, require_locations, with_derived
 
 if TYPE_CHECKING:
@@ -123,13 +126,17 @@ class FeaturePrediction:
         return is_vector or not all(level.isdigit() for level in self._levels.get(name) or ())
 
     def _predict(self, features: Features, advance: progress.Advance) -> pd.DataFrame:
-        batch = features.frame
-        columns = field_columns(self._model.forest.schema, self._sources.fields, features)
+        batch, sources = features.frame, self._sources
+        of_fields, of_operands = Counter[str](), Counter[str]()
+        schema = self._model.forest.schema
+        columns = field_columns(schema, sources.fields, features, sources.markers, of_fields)
         self._check_layers(batch)
         layers, nodata = self._sources.layers, self._model.nodata
         measured = measure(layers, batch, nodata, self._threads, columns.values())
         derivation = self._sources.derivation
-        operands = field_columns(self._model.formulas.schema, self._sources.operands, features)
+        schema = self._model.formulas.schema
+        operands = field_columns(schema, sources.operands, features, sources.markers, of_operands)
+        self.summary.markers.update(of_fields | of_operands)
         measured = with_derived(
             measured, derivation, layers, batch, nodata, self._threads, columns.values(), operands
         )
@@ -144,6 +151,7 @@ class FeaturePrediction:
         self.summary.total += len(batch)
         self.summary.unlocated += int(np.count_nonzero(measured.unlocated))
         self.summary.gaps.update(measured.gap_counts())
+        self.summary.layer_markers |= markers_met(layers)
 
         variables = pd.DataFrame(measured.columns, index=pd.RangeIndex(len(batch)))
         for name, constant in self._constants.items():
@@ -155,11 +163,12 @@ class FeaturePrediction:
 
     def _scorer(self, batch: Features, kept: np.ndarray) -> Callable[[slice, Results], None] | None:
         """A function that adds some of a batch's results to the score, if it holds the target."""
-        task = self._model.task
+        task, name = self._model.task, self._model.target
+        markers = with_column_options(self._model.target_markers, self._options.nodata_value, name)
         try:
-            found = task.truth_in(
-                batch.frame[batch.spelling(self._model.target)][kept], batch.origin
-            )
+            column = batch.frame[batch.spelling(name)][kept]
+            column = blanked(column, name, markers, self.summary.markers)
+            found = task.truth_in(column, batch.origin)
         except WealdError:
             return None
         if found is None:

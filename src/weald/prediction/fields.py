@@ -1,20 +1,29 @@
 """A variable's values from a column of the data or from `--set`, checked against training."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from weald.data.features import Features
+from weald.data.markers import Markers
 from weald.errors import WealdError, listed
 from weald.model.trained_model import TrainedModel
 from weald.schema.columns import ARRAYS, TIME_OF_DAY
 from weald.schema.encoding import Schema
 from weald.schema.numbers import as_floats, as_numbers, holds_dates, refuse_infinity
+from weald.variables.marked_columns import blanked
 
 
-def field_columns(schema: Schema, fields: Mapping[str, str], batch: Features) -> dict[str, Any]:
-    """The batch's column for each of `fields` that the schema has."""
+def field_columns(
+    schema: Schema,
+    fields: Mapping[str, str],
+    batch: Features,
+    markers: Mapping[str, Markers],
+    marked: Counter[str],
+) -> dict[str, Any]:
+    """The batch's column for each of `fields` in the schema. Markers are blanked and counted."""
     columns = {}
     for name, column in fields.items():
         if name not in schema.columns:
@@ -30,6 +39,7 @@ def field_columns(schema: Schema, fields: Mapping[str, str], batch: Features) ->
             values = as_numbers(values, batch.origin, schema.notation_of(name))
             _check_dates(schema, name, values, f"column {values.name!r} of {batch.origin.source}")
             refuse_infinity(values, batch.origin)
+            values = blanked(values, column, markers[name], marked)
         columns[name] = values
     return columns
 

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from weald.data.markers import Markers
 from weald.errors import WealdError, listed, warn
 from weald.expressions.program import Program
 from weald.expressions.steps import inputs_of
@@ -22,7 +23,8 @@ from weald.variables.derived.derivation import Derivation
 from weald.variables.inputs import (
     LayerRequest,
     check_input_names,
-    check_raster_names,
+    check_nodata_names,
+    check_sampling_names,
     default_crs,
     layer_requests,
     named_xy,
@@ -31,6 +33,7 @@ from weald.variables.inputs import (
     origins_of,
     overruling_crs,
     recipe_for,
+    with_column_options,
     with_raster_options,
 )
 from weald.variables.layers import Layer, open_layer
@@ -49,6 +52,8 @@ class Sources:
     derivation: Derivation
     expressions: Mapping[str, str]
     """A description of each derived variable, for showing to the user."""
+    markers: Mapping[str, Markers]
+    """What finds the missing values, such as -999, in the column of each of `fields`."""
 
     @property
     def operands(self) -> dict[str, str]:
@@ -85,7 +90,11 @@ def find_sources(
     recipes = [layer.recipe for layer in model.layers]
     recipes += [recipe_for(request, options) for request in requests]
     check_input_names(options, chain(other_inputs, *map(names_of, recipes)))
-    check_raster_names(options, recipes)
+    check_sampling_names(options, recipes)
+    of_rasters = [each.variables for each in model.layers if each.recipe.kind != "overlay"]
+    others = {*_codes(model), *model.formulas.program.variables, *chain(*of_rasters)}
+    columns = [name for name in model.names if name not in others or name in match]
+    check_nodata_names(options.nodata_value, recipes, [model.target, *columns, *match.values()])
     for option, names in (("--set", options.constants), ("--match", match)):
         for name in names:
             if name not in model.names:
@@ -123,7 +132,13 @@ def find_sources(
         for name, text in model.formulas.origins().items()
         if name in derivation.variables
     }
-    return Sources(derivation.with_roles(layers), fields, options.constants, derivation, origins)
+    overlays = {layer.name: layer.name for layer in layers if layer.numbers is not None}
+    markers = dict(model.markers)
+    for name, column in (fields | overlays).items():
+        trained_markers = markers.get(name, Markers())
+        markers[name] = with_column_options(trained_markers, options.nodata_value, name, column)
+    layers = derivation.with_roles([layer.with_markers(markers) for layer in layers])
+    return Sources(layers, fields, options.constants, derivation, origins, markers)
 
 
 def _warn_if_idle(names: list[str]) -> None:

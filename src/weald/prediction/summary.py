@@ -111,6 +111,10 @@ class PredictionSummary(Counts):
         found += [
             new_category_note(name, count, self.noun) for name, count in self.new_categories.items()
         ]
+        if self.markers:
+            from weald.variables.marked_columns import column_notes  # It imports pandas.
+
+            found += column_notes(self.markers)
         if self.tally and self.tally.unknown:
             found.append(
                 f"In {self.unknown_labels:,} of the {self.predicted:,} predicted {self.noun}, "
@@ -139,9 +143,9 @@ class PredictionSummary(Counts):
 
     def doubts(self, sources: Sources) -> list[str]:
         """What its rasters may have meant by cells that no tag marks as nodata."""
-        if not any(layer.grid for layer in sources.layers):
+        if not (self.layer_markers or any(layer.grid for layer in sources.layers)):
             return []
-        from weald.variables.untagged import fill_doubts, zero_notes
+        from weald.variables import untagged
 
         extremes = {
             record["variable"]: np.array(ends)
@@ -149,8 +153,16 @@ class PredictionSummary(Counts):
                 self.trained_ranges, *(self.seen or ((), ()))[:2], strict=False
             )
         }
-        doubts = fill_doubts(sources.layers, extremes, only_extremes=True)
-        return zero_notes(sources.layers, self.gaps) + doubts
+        layers, derivation = sources.layers, sources.derivation
+        total = f"{self.total:,} {self.noun}"
+        notes = untagged.marker_notes(layers, self.layer_markers, self.gaps, total)
+        if VALID in self.gaps:
+            tested = derivation.valid_at_zero if self.predicted else derivation.tested
+            notes += untagged.zero_tag_hints(layers, tested)
+        if not self.predicted:
+            notes += untagged.range_hints(layers, self.gaps)
+        notes += untagged.zero_notes(layers, self.gaps)
+        return notes + untagged.fill_doubts(layers, extremes)
 
 
 def _leaders(importance: list[Importance]) -> set[str]:

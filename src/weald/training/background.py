@@ -19,7 +19,7 @@ from weald.sources import describe_source, source_name
 from weald.tasks.columns import PRESENCE
 from weald.tasks.presence import Presence
 from weald.training.inputs import Inputs
-from weald.training.measuring import measure_settling_zeros
+from weald.training.nodata import measure_settling_nodata
 from weald.variables.derived.derivation import Derivation
 from weald.variables.geometry.earth import ground_positions
 from weald.variables.geometry.grids import Grid
@@ -52,7 +52,7 @@ def with_background(inputs: Inputs, seed: int, threads: int) -> Inputs:
     table = inputs.features.frame
     everyone = np.ones(len(table), bool)
     # Only the presences say whether an image's zeros are data.
-    layers, _ = measure_settling_zeros(inputs.layers, table, everyone, "learn", threads, ())
+    layers, _ = measure_settling_nodata(inputs.layers, table, everyone, "learn", threads, ())
     inputs = replace(inputs, layers=layers)
     presences = table[~_repeats(inputs)]
     usable = np.count_nonzero(_is_valid(inputs, presences, threads))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from weald.data.features import Features
+from weald.data.markers import Markers
 from weald.expressions.formulas import Formulas
 from weald.options.table import InputOptions, ValidationOptions, VariableOptions
 from weald.schema.columns import Column
@@ -35,7 +36,10 @@ class Inputs:
     derivation: Derivation
     operands: dict[str, Column]
     """The columns that expressions use."""
+    target_markers: Markers
+    markers: Mapping[str, Markers] = field(default_factory=dict)
+    """What finds the missing values, such as -999, in each column of numbers that is used."""
     notes: Mapping[str, bool] = field(default_factory=dict)
     """Notes on rows that were added or, if marked, dropped before any was measured."""
     doubts: tuple[str, ...] = ()
-    """What measuring the layers gave reason to doubt."""
+    """What reading the columns and measuring the layers gave reason to doubt."""

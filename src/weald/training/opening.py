@@ -1,5 +1,6 @@
 """Open the data and the layers of a training run, and check them before any long work."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -22,11 +23,13 @@ from weald.tasks.reading import target_in
 from weald.training.design import read_design
 from weald.training.fields import choose_fields
 from weald.training.inputs import Inputs
+from weald.training.markers import with_markers_blanked
 from weald.training.operands import Scope, descriptions_of
 from weald.variables import inputs as layer_inputs
 from weald.variables.derived.derivation import Derivation
 from weald.variables.extraction import check_layers
 from weald.variables.layers import Layer, Recipe, open_layer
+from weald.variables.marked_columns import blanked, learn_markers
 from weald.variables.measuring import require_locations
 
 
@@ -59,7 +62,9 @@ def open_inputs(
     options = _with_coded_fields(features, options)
     is_codes = target_name in (*_column_spellings(features, options.categorical), MAP_CLASS)
     task = task or ("classification" if is_codes else None)
-    target = target_in(table[target_name], task, features.origin)
+    markers, marked = learn_markers(table[target_name], reading.nodata_value), Counter[str]()
+    column = blanked(table[target_name], target_name, markers, marked)
+    target = target_in(column, task, features.origin)
     formulas, operands = Scope(features, whole, target_name, target, options).formulas(parsed)
     options, excluded = _spelled_as_in(features, options, whole, formulas)
     validation = _validation_as_in(features, validation, target_name, target)
@@ -99,7 +104,9 @@ def open_inputs(
         formulas,
         derivation,
         {name: column for name, column in operands.items() if name in derivation.inputs},
+        markers,
     )
+    inputs = with_markers_blanked(inputs, marked)
     return with_background(inputs, settings.seed, threads) if options.presence else inputs
 
 
@@ -140,7 +147,7 @@ def _open_layers(
     names = [name for recipe in recipes for name in layer_inputs.names_of(recipe)]
     named = [source_name(source) for source in others if source is not None]
     layer_inputs.check_input_names(reading, [*named, *names])
-    layer_inputs.check_raster_names(reading, recipes)
+    layer_inputs.check_sampling_names(reading, recipes)
     for name in {*options.categorical} & {*options.numeric}:
         raise WealdError(f"{name!r} is given to both --categorical and --numeric. Choose one.")
     layers = [

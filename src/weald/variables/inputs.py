@@ -2,13 +2,14 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from weald.data.crs import to_wkt
-from weald.errors import WealdError
+from weald.data.markers import Markers
+from weald.errors import WealdError, listed
 from weald.options.table import InputOptions
 from weald.sources import (
     Address,
@@ -21,6 +22,9 @@ from weald.sources import (
     split_source,
 )
 from weald.variables.layers.layer import KINDS, Layer, Recipe
+
+NodataValues = Mapping[str | None, tuple[float | str, ...]]
+"""The values of `--nodata-value` for each name, and under None those given without one."""
 
 
 class LayerRequest(NamedTuple):
@@ -107,15 +111,39 @@ def check_input_names(options: InputOptions, known: Iterable[str]) -> None:
             )
 
 
-def check_raster_names(options: InputOptions, recipes: Sequence[Recipe]) -> None:
-    known = [name for recipe in recipes if recipe.kind == "raster" for name in names_of(recipe)]
-    for flag, given in (("--sampling", options.sampling), ("--nodata-value", options.nodata_value)):
-        for name in given:
-            if name is not None and name not in known:
-                rasters = f"The rasters are called {', '.join(dict.fromkeys(known))}."
-                raise WealdError(
-                    f"{flag} {name}=... names no raster. {rasters if known else 'Leave it out.'}"
-                )
+def check_sampling_names(options: InputOptions, recipes: Sequence[Recipe]) -> None:
+    known = _raster_names(recipes)
+    for name in sorted(filter(None, options.sampling.keys() - known)):
+        rasters = f"The rasters are called {', '.join(known)}." if known else "Leave it out."
+        raise WealdError(f"--sampling {name}=... names no raster. {rasters}")
+
+
+def check_nodata_names(
+    given: NodataValues, recipes: Sequence[Recipe], columns: Iterable[str]
+) -> None:
+    known = [*_raster_names(recipes), *columns]
+    for name in sorted(filter(None, given.keys() - known)):
+        raise WealdError(
+            f"--nodata-value {name}=... names no raster, nor a column of numbers that is used. "
+            f"Choose from {listed(known)}."
+        )
+
+
+def _raster_names(recipes: Sequence[Recipe]) -> list[str]:
+    rasters = [recipe for recipe in recipes if recipe.kind == "raster"]
+    return list(dict.fromkeys(name for recipe in rasters for name in names_of(recipe)))
+
+
+def with_column_options(markers: Markers, given: NodataValues, *names: Any) -> Markers:
+    """Apply `--nodata-value` to a column's markers. A number without a name is for rasters."""
+    own = [each for name in dict.fromkeys(names) for each in given.get(name, ())]
+    if "none" in (*own, *given.get(None, ())):
+        markers = Markers()
+    return replace(markers, given=(*markers.given, *_finite(own))) if own else markers
+
+
+def _finite(markers: Iterable[float | str]) -> list[float]:
+    return [each for each in markers if not isinstance(each, str) and math.isfinite(each)]
 
 
 def with_raster_options(recipe: Recipe, options: InputOptions) -> Recipe:
@@ -129,8 +157,7 @@ def with_raster_options(recipe: Recipe, options: InputOptions) -> Recipe:
         markers = options.nodata_value.get(name, ())
         if "none" in markers:
             recipe = replace(recipe, nodata_values=(), zeros_are_fill=False, trusts_tags=True)
-        numbers = [each for each in markers if not isinstance(each, str) and math.isfinite(each)]
-        recipe = replace(recipe, nodata_values=(*recipe.nodata_values, *numbers))
+        recipe = replace(recipe, nodata_values=(*recipe.nodata_values, *_finite(markers)))
     return recipe
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from weald.data.crs import declared_crs
 from weald.data.rasters import attributes
-from weald.data.rasters.axes import find_axes, implied_crs, placement
+from weald.data.rasters.axes import centred, find_axes, implied_crs, placement
 from weald.data.rasters.raster import Band, Raster, ReadingRules, Window
 from weald.errors import WealdError
 
@@ -26,6 +26,8 @@ class ArrayRaster(Raster):
         except ImportError as error:
             raise WealdError("To use xarray objects, install 'weald[xarray]'.") from error
         self._x, self._y = self._axes(data)
+        if not rules.corners_are_centres:
+            data = centred(data, self._x, self._y)
         variables = getattr(data, "data_vars", {None: data}).values()
         self._arrays = [array for array in variables if {self._x, self._y} <= set(array.dims)]
         if not self._arrays or not all(array.size for array in self._arrays):
@@ -72,12 +74,12 @@ class ArrayRaster(Raster):
         self.block = chunks[y][0], chunks[x][0]
 
     def _describe_bands(self, rules: ReadingRules) -> None:
-        codings_of = attributes.literal_codings_of if rules.literal_tags else attributes.codings_of
         self.codings, self.facts, self._steps = [], [], []
         for index, array in enumerate(self._arrays):
             dimensions = self._other_dimensions(array)
             steps = list(np.ndindex(*(array.sizes[name] for name in dimensions)))
-            self.codings += codings_of(array, self._real_type(array.dtype.name), len(steps))
+            dtype = self._real_type(array.dtype.name)
+            self.codings += attributes.codings_of(array, dtype, len(steps), rules)
             self.facts += attributes.facts_of(array, dimensions, len(self._arrays) > 1)
             self._steps += [(index, at) for at in steps]
         self.bands = range(len(self._steps))

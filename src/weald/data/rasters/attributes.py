@@ -1,15 +1,19 @@
-"""Read the coding and meaning of bands from an xarray variable's attributes and coordinates."""
+"""Read the coding and meaning of bands from an xarray variable's attributes, or a file's tags."""
 
+import re
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from weald.data.rasters.facts import classes_in
-from weald.data.rasters.raster import BandCoding, BandFacts
+from weald.data.rasters.raster import BandCoding, BandFacts, ReadingRules
 from weald.errors import WealdError
 
 _FAR_MARKER = 999  # Arithmetic gives 0 and 255 all the time, but no such marker by chance.
+_RANGE_KEYS = ("valid_range", "valid_min", "valid_max")
+_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?", re.IGNORECASE)
 
 
 def is_as_read(array: Any) -> bool:
@@ -19,23 +23,27 @@ def is_as_read(array: Any) -> bool:
     return is_only_masked or any(np.dtype(kind).name == array.dtype.name for kind in stored)
 
 
-def codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
+def codings_of(array: Any, dtype: np.dtype, count: int, rules: ReadingRules) -> list[BandCoding]:
     """Each band's coding. Attributes outlast arithmetic, so most apply only if `is_as_read`."""
+    if rules.literal_tags:
+        return _literal_codings(array, dtype, count)
     attributes = array.attrs
     markers = [attributes.get(key, ()) for key in ("_FillValue", "missing_value")]
     if "_FillValue" not in attributes and array.rio.nodata is not None:
         markers.append(array.rio.nodata)
     if not is_as_read(array):
         far = tuple(each for each in _numbers(markers, dtype, dtype) if abs(each) >= _FAR_MARKER)
-        return [BandCoding(dtype, far)] * count
+        is_decoded = not array.encoding.keys().isdisjoint({"scale_factor", "_FillValue"})
+        valid = _valid_range(array, dtype, dtype, rules) if is_decoded else None
+        return [BandCoding(dtype, far, valid=None if rules.cf_ranges_only else valid)] * count
     stored = dtype
     if dtype.kind == "i" and str(attributes.get("_Unsigned")).lower() == "true":
         dtype = np.dtype(f"u{dtype.itemsize}")
-    nodata, valid = _numbers(markers, stored, dtype), _valid_range(array, stored, dtype)
+    nodata, valid = _numbers(markers, stored, dtype), _valid_range(array, stored, dtype, rules)
     return [BandCoding(dtype, nodata, *pair, valid) for pair in _scaling(array, count)]
 
 
-def literal_codings_of(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
+def _literal_codings(array: Any, dtype: np.dtype, count: int) -> list[BandCoding]:
     """Each band's coding from the array's nodata, scale and offset, even after arithmetic."""
     nodata = () if array.rio.nodata is None else (float(array.rio.nodata),)
     return [BandCoding(dtype, nodata, *pair, is_exact=True) for pair in _scaling(array, count)]
@@ -82,19 +90,57 @@ def _numbers(attributes: list[Any], stored: np.dtype, dtype: np.dtype) -> tuple[
     return tuple(dict.fromkeys(each + span * (each < 0) for each in found if each == each))
 
 
-def _valid_range(array: Any, stored: np.dtype, dtype: np.dtype) -> tuple[float, float] | None:
-    attributes = array.attrs
+def tagged_range(tags: Mapping[str, str], coding: BandCoding) -> tuple[float, float] | None:
+    """The range of valid stored numbers that a band's tags declare, if any."""
+    return _stored_range(_range_attributes(tags), coding.dtype, coding.dtype, coding.scale != 1)
+
+
+def _range_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes of a valid range, with text such as "0, 100" or "{0,100}" as numbers."""
+    found = {key: attributes[key] for key in _RANGE_KEYS if key in attributes}
+    for key, text in found.items():
+        if isinstance(text, str):
+            words = _NUMBER.findall(re.sub(r"(?<=\d)-", " ", text))
+            found[key] = [
+                int(each) if each.lstrip("+-").isdigit() else float(each) for each in words
+            ]
+    return found
+
+
+def _valid_range(
+    array: Any, stored: np.dtype, dtype: np.dtype, rules: ReadingRules
+) -> tuple[float, float] | None:
+    """The range of an array's valid numbers, scaled as they are if xarray has decoded them."""
+    attributes, encoding = array.attrs, array.encoding
+    is_packed = any("scale_factor" in each for each in (attributes, encoding))
+    if rules.cf_ranges_only:
+        is_foreign = "rasterio_dtype" in encoding or "scale_factor" in encoding
+        return None if is_foreign else _stored_range(attributes, stored, dtype, is_packed)
+    if "rasterio_dtype" in encoding:  # rioxarray gives every band a scale, and lists as floats.
+        ends = attributes.get("valid_range")
+        is_whole = isinstance(ends, np.ndarray) and not (ends % 1).any()
+        is_packed = (attributes | encoding).get("scale_factor", 1) != 1 and not is_whole
+    found = _stored_range(_range_attributes(attributes), stored, dtype, is_packed)
+    scale, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", 0)
+    if found is None or (scale, offset) == (1, 0):
+        return found
+    slack = 0.5 if np.dtype(encoding.get("dtype", float)).kind in "iu" else 0  # For rounding.
+    low, high = sorted(float(end * scale + offset) for end in (found[0] - slack, found[1] + slack))
+    return low, high
+
+
+def _stored_range(
+    attributes: Mapping[str, Any], stored: np.dtype, dtype: np.dtype, is_packed: bool
+) -> tuple[float, float] | None:
     ends = [attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)]
-    ends = list(np.ravel(attributes.get("valid_range", ends)))
-    found = _numbers(ends, stored, dtype)
+    found = _numbers(list(np.hstack(ends)), stored, dtype)
+    if "valid_range" in attributes:
+        found = _numbers(list(np.ravel(attributes["valid_range"])), stored, dtype)
     if len(found) != 2 or found[0] > found[1] or np.isinf(found).all():
         return None
     # CF wants the stored numbers. Files that give unpacked ones show it by giving floats.
-    given = [attributes.get(key, 0) for key in ("valid_range", "valid_min", "valid_max")]
-    is_unpacked = any(np.asarray(each).dtype.kind == "f" for each in given)
-    is_packed = any("scale_factor" in each for each in (attributes, array.encoding))
-    is_foreign = "rasterio_dtype" in array.encoding or "scale_factor" in array.encoding
-    return None if is_foreign or (is_packed and is_unpacked) else (found[0], found[1])
+    is_unpacked = any(np.asarray(attributes.get(key, 0)).dtype.kind == "f" for key in _RANGE_KEYS)
+    return None if is_packed and is_unpacked else (found[0], found[1])
 
 
 def _scaling(array: Any, count: int) -> list[tuple[float, float]]:

@@ -1,6 +1,7 @@
 """Where an xarray object's cells lie: its two horizontal axes, its CRS and its transform."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ _CF_MARKS = (
     {"y", "latitude", "grid_latitude", "projection_y_coordinate", "degrees_north", "degree_north"},
 )
 _KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
+_UNEVEN = 0.02  # The share of a cell by which a coordinate may miss its place.
 
 
 def find_axes(data: Any) -> tuple[str, str] | None:
@@ -32,6 +34,40 @@ def implied_crs(array: Any, x: str, y: str) -> str | None:
     east, north = _marks(array[x]), _marks(array[y])
     says_so = east & {"longitude", "degrees_east", "degree_east"} and north & _CF_MARKS[1]
     return implied_lonlat() if says_so and "grid_longitude" not in east else None
+
+
+def centred(data: Any, x: str, y: str) -> Any:
+    """Move coordinates to the cells' centres, if a stored transform shows that they are corners."""
+    if not (x in data.coords and y in data.coords and (stored := _stored_transform(data))):
+        return data
+    a, b, c, d, e, f = stored
+    axes = {x: (c, a), y: (f, e)}
+    if b or d or not all(_are_corners(data[name].to_numpy(), *axes[name]) for name in axes):
+        return data
+    return data.assign_coords(
+        {name: (name, data[name].data + axes[name][1] / 2, data[name].attrs) for name in axes}
+    )
+
+
+def _stored_transform(data: Any) -> Transform | None:
+    """The transform in an object's attributes, as stackstac keeps it, or in its grid mapping."""
+    for holder in (data, *getattr(data, "data_vars", {}).values(), *data.coords.values()):
+        with suppress(KeyError, TypeError, ValueError):
+            if "GeoTransform" in holder.attrs:
+                c, a, b, f, d, e = map(float, holder.attrs["GeoTransform"].split())
+            else:
+                a, b, c, d, e, f = map(float, tuple(holder.attrs["transform"])[:6])
+            return a, b, c, d, e, f
+    return None
+
+
+def _are_corners(coordinates: np.ndarray, edge: float, step: float) -> bool:
+    """Whether coordinates are the edges of neighbouring cells, though perhaps sliced or sorted."""
+    if not step or coordinates.dtype.kind not in "iuf":
+        return False
+    cells = (coordinates.astype(float) - edge) / step
+    whole = np.rint(cells)
+    return bool((np.abs(cells - whole) < _UNEVEN).all() and (np.abs(np.diff(whole)) == 1).all())
 
 
 def placement(array: Any, x: str, y: str, crs: str | None, label: str) -> Transform:
@@ -81,6 +117,6 @@ def _spacing(centres: np.ndarray, step: float, edge: float, subject: str) -> tup
     if len(centres) > 1 and np.abs(edge + step * halves - centres).max() > 1e-7 * abs(step):
         step = (centres[-1] - centres[0]) / (len(centres) - 1)
         edge = centres[0] - step / 2
-    if not np.abs(edge + step * halves - centres).max() < 0.02 * abs(step):
+    if not np.abs(edge + step * halves - centres).max() < _UNEVEN * abs(step):
         raise WealdError(f"{subject} are not evenly spaced. Interpolate it to a regular grid.")
     return float(step), float(edge)

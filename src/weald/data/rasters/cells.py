@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from weald.data.markers import Markers
+
 # GDAL takes a float for the nodata value if they differ by less than this share of their sum.
 _NODATA_TOLERANCE = 2 * float(np.finfo(np.float32).eps)
 
@@ -72,6 +74,7 @@ class BandCoding(NamedTuple):
     is_exact: bool = False  # Whether a float must match a marker to its last bit.
     recoding: tuple[tuple[int, int], ...] = ()  # Codes in ascending order, each with its new code.
     conversion: tuple[float, float] = (1.0, 0.0)  # A factor and a shift to another product's scale.
+    markers: Markers | None = None  # Finds the missing values that no tag names.
 
     @property
     def precision(self) -> np.dtype:
@@ -88,6 +91,8 @@ class BandCoding(NamedTuple):
     def decode(self, band: Band) -> Band:
         for unusable in self._unusable(band.values):
             band = band.without(unusable)
+        if (marked := self.marked(band)) is not None:
+            band = band.without(marked)
         values, missing = band
         if (self.scale, self.offset) != (1, 0):
             with np.errstate(over="ignore", invalid="ignore"):
@@ -103,6 +108,12 @@ class BandCoding(NamedTuple):
             places = np.searchsorted(old[:-1], values)
             values = np.where(old[places] == values, new[places], values)
         return Band(values, missing if missing is not None and missing.any() else None)
+
+    def marked(self, band: Band) -> np.ndarray | None:
+        """The cells that hold an untagged marker, or None if none does."""
+        if self.markers is None:
+            return None
+        return self.markers.find(band.values, True, self.scale, self.offset, band.missing)
 
     def _unusable(self, values: np.ndarray) -> Iterator[np.ndarray]:
         if self.valid is not None:

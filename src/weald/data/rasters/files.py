@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,15 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from weald.data.crs import declared_crs
 from weald.data.rasters import offline, unpacking
+from weald.data.rasters.attributes import tagged_range
 from weald.data.rasters.completeness import check_dataset
 from weald.data.rasters.facts import band_facts, with_scaling
+from weald.data.rasters.grib import gaussian_placement
 from weald.data.rasters.handles import Handles
 from weald.data.rasters.patterns import Member
 from weald.data.rasters.raster import Band, BandCoding, Raster, ReadingRules, Window
 from weald.errors import WealdError
-from weald.sources import is_cube
+from weald.sources import file_start, is_cube
 
 # An error on one of GDAL's own threads never reaches rasterio, which then returns wrong cells.
 ONE_THREAD = {"GDAL_NUM_THREADS": "1", "VRT_NUM_THREADS": "1"}
@@ -33,6 +35,15 @@ _OPTIONS = {
 }
 _ENOUGH_CELLS = 1000
 _ONE_STREAM = ("PNG", "JPEG", "BIGGIF")
+# Formats that some builds of GDAL lack: each one's driver, by its name and its files' first bytes.
+_OPTIONAL_FORMATS = {
+    ("HDF4", b"\x0e\x03\x13\x01"): "HDF4",
+    ("MrSID", b"msid"): "MrSID",
+    ("ECW", b"e\x02"): "ECW",
+    ("ECW", b"e\x03"): "ECW",
+    ("FITS", b"SIMPLE  ="): "FITS",
+    ("JPEG XL", b"\0\0\0\x0cJXL "): "JPEGXL",
+}
 
 
 def open_file(file: Path | Member, part: str | None, rules: ReadingRules) -> Raster:
@@ -40,7 +51,25 @@ def open_file(file: Path | Member, part: str | None, rules: ReadingRules) -> Ras
         from weald.data.rasters.cubes import CubeRaster
 
         return CubeRaster(Path(file), part, rules)
-    return FileRaster(file, part, rules)
+    try:
+        return FileRaster(file, part, rules)
+    except WealdError:
+        _refuse_optional_format(file)
+        raise
+
+
+def _refuse_optional_format(file: Path | Member) -> None:
+    """Name the format of a file that could not be read, if this GDAL has no driver for it."""
+    start = b""
+    with suppress(OSError):
+        start = file_start(Path(file), 16)
+    for (name, signature), driver in _OPTIONAL_FORMATS.items():
+        if start.startswith(signature) and driver not in offline.file_drivers():
+            raise WealdError(
+                f"{file} is in the {name} format, which the GDAL in this installation cannot read. "
+                "Convert it to GeoTIFF with a GDAL that can, as in: gdal_translate -sds FILE "
+                "out.tif. Or ask its provider for GeoTIFF or NetCDF."
+            ) from None
 
 
 def gdal_reason(error: BaseException) -> str:
@@ -55,6 +84,7 @@ class FileRaster(Raster):
 
     def __init__(self, path: Path | Member, part: str | None, rules: ReadingRules) -> None:
         self._name: str | Member = path if isinstance(path, Member) else str(path.absolute())
+        self._units = {"GRIB_NORMALIZE_UNITS": "YES" if rules.grib_as_gdal else "NO"}
         offline.check_unopened(Path(path))
         self._load(str(path), part, rules)
         self.facts = with_scaling(self.facts, self.codings, Path(path))
@@ -100,6 +130,8 @@ class FileRaster(Raster):
         self.crs = crs if rules.literal_tags else declared_crs(crs)
         self.transform = tuple(dataset.transform)[:6]
         self.height, self.width = dataset.shape
+        if dataset.driver == "GRIB" and not rules.grib_as_gdal:
+            self.transform = gaussian_placement(Path(self._name), self.transform, self.height)
         self.bands, self.facts = range(dataset.count), band_facts(dataset)
         self._types = [self._real_type(dtype) for dtype in dataset.dtypes]
         markers = [() if nodata is None else (nodata,) for nodata in dataset.nodatavals]
@@ -107,6 +139,12 @@ class FileRaster(Raster):
             BandCoding(*each, is_exact=rules.literal_tags)
             for each in zip(self._types, markers, dataset.scales, dataset.offsets, strict=True)
         ]
+        if not rules.cf_ranges_only:
+            shared = dataset.tags()
+            self.codings = [
+                each._replace(valid=tagged_range(shared | dataset.tags(band), each))
+                for band, each in enumerate(self.codings, 1)
+            ]
         flags = dataset.mask_flag_enums
         self._masks = [_mask_source(band, flags, self.codings[band], rules) for band in self.bands]
         self._follow_blocks(dataset)
@@ -194,9 +232,8 @@ class FileRaster(Raster):
 
     def _options(self) -> dict[str, str]:
         """GDAL's settings. A tile is opened often, so GDAL must not list its folder each time."""
-        return (
-            _OPTIONS | {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if self._stands_alone else _OPTIONS
-        )
+        listing = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if self._stands_alone else {}
+        return _OPTIONS | self._units | listing
 
     def _open(self) -> Any:
         return _open(os.fspath(self._name))

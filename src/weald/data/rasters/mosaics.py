@@ -171,9 +171,9 @@ class Mosaic(_Assembly):
         tile = self._parts[index].selected(bands)
         tile.zeros_are_fill = self.zeros_are_fill and bool(tile.image_bands)
         tile.codings = [
-            own._replace(nodata=own.nodata + shared.nodata, recoding=shared.recoding).converted(
-                *shared.conversion
-            )
+            own._replace(
+                nodata=own.nodata + shared.nodata, recoding=shared.recoding, markers=shared.markers
+            ).converted(*shared.conversion)
             for own, shared in zip(tile.codings, self.codings, strict=True)
         ]
         return tile

@@ -40,6 +40,9 @@ class ReadingRules:
     grid_north: bool = False  # Aspect is from the CRS's y axis.
     bands_in_order: bool = False  # Bands that match no description go by place, whatever they are.
     stored_scales: bool = False  # A satellite product's bands are never brought to another's scale.
+    cf_ranges_only: bool = False  # A valid range counts only in undecoded NetCDF and Zarr.
+    corners_are_centres: bool = False  # An array's coordinates are centres, whatever its transform.
+    grib_as_gdal: bool = False  # Kelvin becomes Celsius, and Gaussian rows drift.
 
 
 USUAL_RULES = ReadingRules()

@@ -9,7 +9,17 @@ import numpy as np
 # the field that keeps the old one to the latest version here, from which the earlier ones inherit.
 _RULES: dict[int, dict[str, bool]] = {}
 _RULES[2] = dict.fromkeys(
-    ["sorted_by_extent", "on_finest_cells", "grid_north", "bands_in_order", "stored_scales"], True
+    [
+        "sorted_by_extent",
+        "on_finest_cells",
+        "grid_north",
+        "bands_in_order",
+        "stored_scales",
+        "cf_ranges_only",
+        "corners_are_centres",
+        "grib_as_gdal",
+    ],
+    True,
 )
 _RULES[1] = _RULES[2] | dict.fromkeys(
     ["gdal_only", "alpha_is_band", "literal_tags", "bands_apart", "text_stays_text"], True

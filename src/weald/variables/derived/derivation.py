@@ -106,6 +106,23 @@ class Derivation:
         return frozenset(inputs_of(self.steps, self.wanted))
 
     @cached_property
+    def tested(self) -> frozenset[str]:
+        """The inputs of the `--valid` conditions."""
+        return frozenset(inputs_of(self.steps, self.conditions))
+
+    @cached_property
+    def valid_at_zero(self) -> frozenset[str]:
+        """The `flags` that alone make a condition true where they are 0, but not where missing."""
+        found = set()
+        for condition in self.conditions:
+            first, *others = leaves(self.steps, [condition]) or [condition]
+            operation, _, name = self.steps[first]
+            if not others and operation == "input" and name in self.flags:
+                (truth,) = evaluate(self.steps, [condition], {first: np.array([0, np.nan])}, 2)
+                found |= {name} if (np.nan_to_num(truth) != 0).tolist() == [True, False] else set()
+        return frozenset(found)
+
+    @cached_property
     def leaves(self) -> list[int]:
         return leaves(self.steps, self.wanted)
 

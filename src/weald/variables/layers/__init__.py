@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from weald.errors import WealdError
-from weald.variables.layers.layer import Layer, Recipe
+from weald.variables.layers.layer import Layer, Recipe, markers_met
 
-__all__ = ["Layer", "Recipe", "open_layer"]
+__all__ = ["Layer", "Recipe", "markers_met", "open_layer"]
 
 
 def open_layer(recipe: Recipe, data: Any = None) -> Layer:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from weald.data.markers import Markers
 from weald.data.rasters.products import Scaling
 from weald.data.rasters.raster import USUAL_RULES, Band, ReadingRules
 from weald.errors import WealdError
@@ -47,7 +48,7 @@ class Recipe:
     sampling: str = "nearest"
     nodata_values: tuple[float, ...] = ()  # Beside those that the raster declares.
     zeros_are_fill: bool = False  # In an untagged image, where a cell is 0 in every band.
-    trusts_tags: bool = False  # Whether the user has said that no other value is missing.
+    trusts_tags: bool = False  # Whether the user has said that only its nodata is missing.
     notation: str | None = None  # How an overlay's field writes numbers or dates as text.
     rules: ReadingRules = USUAL_RULES
 
@@ -81,6 +82,12 @@ def _is_valid_entry(entry: tuple[str, Any]) -> bool:
         return fits and all(isinstance(item, _LISTS.get(key, str)) for item in value)
     known = key in Recipe.__dataclass_fields__ and key not in _LISTS
     return known and isinstance(value, str | None)
+
+
+def markers_met(layers: Sequence["Layer"]) -> dict[str, float]:
+    """For each variable in which this process has met untagged markers, one of them."""
+    every = {name: each.met.copy() for layer in layers for name, each in layer.markers.items()}
+    return {name: float(max(met, key=abs)) for name, met in every.items() if met}
 
 
 class Layer(ABC):
@@ -126,6 +133,20 @@ class Layer(ABC):
 
     def rescaled(self, scalings: Mapping[str, Scaling]) -> Self:
         """A copy with other scalings for some variables that have one."""
+        return self
+
+    @property
+    def numbers(self) -> np.ndarray | None:
+        """The column of amounts from which it takes its values, if it has one."""
+        return None
+
+    @property
+    def markers(self) -> dict[str, Markers]:
+        """What finds the untagged missing values, for each variable in which they are sought."""
+        return {}
+
+    def with_markers(self, markers: Mapping[str, Markers]) -> Self:
+        """A copy in which these variables' markers are missing, unless the user trusts its tags."""
         return self
 
     def as_mask(self) -> Self:

@@ -1,14 +1,16 @@
 """The overlay layer, which gives a field of the polygon that holds each place."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import shapely
 
 from weald.data.columns import find_column
+from weald.data.markers import Markers
 from weald.errors import WealdError, warn
 from weald.schema.columns import Kind, Origin
 from weald.schema.inference import infer_column
@@ -32,6 +34,7 @@ class OverlayLayer(Layer):
         if not len(self._index):
             raise WealdError(f"{self.label} has no polygons. Give a layer of polygons.")
         self._values = self._field_values(features.frame)
+        self._markers: dict[str, Markers] = {}
         self._is_coded = bool(recipe.field and features.spelling(recipe.field) in features.coded)
         self.holds = {"O": "text", "M": "dates"}.get(self._values.dtype.kind, "numbers")
         if self._values.dtype == object:
@@ -40,6 +43,23 @@ class OverlayLayer(Layer):
     @property
     def class_names(self) -> dict[str, Mapping[int, str]]:
         return {self.name: {}} if self._is_coded else {}
+
+    @property
+    def numbers(self) -> np.ndarray | None:
+        return self._values if self.holds == "numbers" and not self.categorical else None
+
+    @property
+    def markers(self) -> dict[str, Markers]:
+        return self._markers
+
+    def with_markers(self, markers: Mapping[str, Markers]) -> Self:
+        if self.name not in markers or self.numbers is None:
+            return self
+        changed, own = copy.copy(self), replace(markers[self.name])
+        changed._markers = {self.name: own}
+        if (found := own.find(self._values, in_raster=False)) is not None:
+            changed._values = np.where(found, np.nan, self._values)
+        return changed
 
     @property
     def polygons(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 
 from weald.data.crs import same_crs
+from weald.data.markers import Markers
 from weald.data.rasters.products import Scaling
 from weald.data.rasters.raster import Band, BandFacts, Raster, Window
 from weald.data.rasters.reading import open_raster, small_cache
@@ -30,7 +31,8 @@ class RasterLayer(Layer):
 
     def __init__(self, recipe: Recipe, source: Any) -> None:
         is_computed = isinstance(source, Raster)
-        self.raster = source if is_computed else open_raster(source, recipe.part, recipe.rules)
+        rules = replace(recipe.rules, cf_ranges_only=True) if recipe.trusts_tags else recipe.rules
+        self.raster = source if is_computed else open_raster(source, recipe.part, rules)
         super().__init__(recipe, len(self.raster.codings))
         self.grid = Grid.of(self.raster, recipe.crs, recipe.force_crs)
         self.crs, self.files, self.is_lazy = self.grid.crs, self.raster.files, self.raster.is_lazy
@@ -65,6 +67,22 @@ class RasterLayer(Layer):
     def rescaled(self, scalings: Mapping[str, Scaling]) -> Self:
         changed = self.with_recipe(self.recipe)
         changed.raster.rescale([scalings.get(name) for name in self.variables])
+        return changed
+
+    @property
+    def markers(self) -> dict[str, Markers]:
+        codings = zip(self.variables, self.raster.codings, strict=True)
+        return {name: coding.markers for name, coding in codings if coding.markers}
+
+    def with_markers(self, markers: Mapping[str, Markers]) -> Self:
+        changed, named, codings = self.with_recipe(self.recipe), self.class_names, []
+        for name, coding in zip(self.variables, self.raster.codings, strict=True):
+            own = None if self.recipe.trusts_tags else markers.get(name)
+            if own and own.span:  # A class that the raster names is real, whatever its code.
+                ends = [*own.span, *named.get(name, ())]
+                own = replace(own, span=(float(min(ends)), float(max(ends))))
+            codings.append(coding._replace(markers=own))
+        changed.raster.codings = codings
         return changed
 
     def with_recipe(self, recipe: Recipe) -> Self:
