@@ -51,7 +51,7 @@ def with_learnt_markers(layer: Layer, glimpses: Glimpses, measured: Values) -> t
     for name, coding in zip(layer.variables, layer.raster.codings, strict=True):
         known[name] = _stored(measured.get(name, _NOTHING), coding)
         values = np.concatenate([glimpses.of(layer).get(name, _NOTHING), known[name]])
-        learnt[name] = Markers.among(values, True, coding.scale, coding.offset)
+        learnt[name] = Markers.among(values, True, *coding.scaling)
     changed, holds = layer.with_markers(learnt), True
     for name, coding in zip(layer.variables, changed.raster.codings, strict=True):
         before = np.array([*layer.markers.get(name, Markers()).met])
@@ -251,9 +251,11 @@ def _glimpse(layer: RasterLayer, places: list[int]) -> np.ndarray:
 def _stored(values: np.ndarray, coding: BandCoding) -> np.ndarray:
     """Convert the values that are not missing back to the numbers that the file stores."""
     values = values[np.isfinite(values)].astype(float, copy=False)
-    if (coding.scale, coding.offset) == (1, 0) or not coding.scale:
+    scale, offset = coding.scaling
+    if (scale, offset) == (1, 0) or not scale:
         return values
-    values = (values - coding.offset) / coding.scale
+    is_fill = (values == 0) & (coding.conversion != (1, 0))  # A conversion leaves 0 as it is.
+    values = np.where(is_fill, 0, (values - offset) / scale)
     if coding.dtype.kind == "f":  # Rounding undoes the error of scaling, or no marker would match.
         return np.where(np.abs(values) > 90, values.round(2), values)
     return np.rint(values)

@@ -10,6 +10,8 @@ import rasterio
 import weald
 from tests.data.rasters.scenes import COLUMNS, IMAGE, floats, heard, plots, train, write
 from tests.variables.landscapes import north_up
+from weald.data.markers import Markers
+from weald.data.rasters.cells import Band, BandCoding
 from weald.data.rasters.products import scaling_of
 from weald.data.rasters.reading import open_raster
 from weald.errors import WealdError
@@ -56,6 +58,13 @@ def test_sentinel_is_brought_to_the_trained_offset(shared_data, tmp_path, baseli
     with heard() as said:
         np.testing.assert_array_equal(model.predict_raster(rasters=rasters), model.predict_raster())
     assert all("skipped" in text or "nodata" in text for text in said)
+
+
+def test_markers_are_judged_on_the_trained_scale():
+    coding = BandCoding(np.dtype("uint16"), markers=Markers((0, 3000))).converted(0.275, -2000)
+    values, missing = coding.decode(Band(np.array([9999, 65535], np.uint16), None))
+    assert values[0] == pytest.approx(749.725)
+    assert missing.tolist() == [False, True]
 
 
 def test_tiles_and_dates_of_two_baselines_share_one_scale(tmp_path):

@@ -83,6 +83,12 @@ class BandCoding(NamedTuple):
             return np.dtype(np.float64)
         return np.result_type(np.float32, self.dtype)
 
+    @property
+    def scaling(self) -> tuple[float, float]:
+        """The factor and the shift that take stored numbers to values, conversion included."""
+        factor, shift = self.conversion
+        return self.scale * factor, self.offset * factor + shift
+
     def converted(self, factor: float, shift: float) -> "BandCoding":
         """A copy whose values are also multiplied by `factor`, and then shifted."""
         own_factor, own_shift = self.conversion
@@ -113,7 +119,7 @@ class BandCoding(NamedTuple):
         """The cells that hold an untagged marker, or None if none does."""
         if self.markers is None:
             return None
-        return self.markers.find(band.values, True, self.scale, self.offset, band.missing)
+        return self.markers.find(band.values, True, *self.scaling, band.missing)
 
     def _unusable(self, values: np.ndarray) -> Iterator[np.ndarray]:
         if self.valid is not None:
