@@ -8,7 +8,7 @@ import pytest
 import rasterio
 import shapely
 from scipy.ndimage import gaussian_filter
-from scipy.stats import spearmanr
+from scipy.stats import percentileofscore, spearmanr
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import weald
@@ -86,8 +86,14 @@ def test_one_presence_to_a_cell_and_an_even_background(model):
 def test_scores_agree_with_scikit_learn_and_quote_no_accuracy(model, folder):
     rows, (test, score) = model.trained_features, model.diagnostics.headline
     assert test == "spatial_validation"
-    assert score["auc"] == pytest.approx(roc_auc_score(rows.PRESENCE, rows.TEST_PREDICTED))
-    false, true, _ = roc_curve(rows.PRESENCE, rows.TEST_PREDICTED)
+    areas, pairs, placed = [], [], rows.TEST_PREDICTED.astype(float)
+    for _, fold in rows.groupby("TEST_FOLD"):
+        background = fold.TEST_PREDICTED[fold.PRESENCE == 0]
+        areas.append(roc_auc_score(fold.PRESENCE, fold.TEST_PREDICTED))
+        pairs.append(len(background) * fold.PRESENCE.sum())
+        placed[fold.index] = percentileofscore(background, fold.TEST_PREDICTED, "mean").round(9)
+    assert score["auc"] == pytest.approx(np.average(areas, weights=pairs))
+    false, true, _ = roc_curve(rows.PRESENCE, placed)
     assert score["tss"] == pytest.approx((true - false).max())
     assert score["bounds"]["auc"][0] < score["auc"] < score["bounds"]["auc"][1]
     page = (folder / "run" / "report.html").read_text(encoding="utf-8")

@@ -93,11 +93,12 @@ class Predictor:
         follows_paths, leaves = extras.explain and extras.explain_method != "shap", None
         if extras.interval or follows_paths:
             means, leaves = forest.means_and_leaves(matrix, threads, self.device)
-            results = Results(*model.decide(means))
+            found = model.decide(means)
         elif with_probabilities or extras.probabilities:
-            results = Results(*model.decide(forest.probabilities(matrix, threads, self.device)))
+            found = model.decide(forest.probabilities(matrix, threads, self.device))
         else:
-            results = Results(*model.predict(matrix, threads, self.device))
+            found = model.predict(matrix, threads, self.device)
+        results = Results(found.predicted, found.probabilities)
         if extras.interval:
             from weald.forest.quantiles import interval_around
 

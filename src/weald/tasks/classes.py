@@ -290,7 +290,7 @@ class Classes(Task):
     def left_out(
         self, observed: np.ndarray, found: Predictions, blocks: Blocks
     ) -> dict[str, np.ndarray]:
-        (predicted, shares), width = found, len(self.names)
+        predicted, shares, width = found.predicted, found.probabilities, len(self.names)
         assert shares is not None
         hits = blocks.by_class(observed, width, observed == predicted)
         sizes = blocks.by_class(observed, width), blocks.by_class(predicted, width)

@@ -17,9 +17,10 @@ from weald.options.table import Choosing, Settings, ValidationOptions, VariableO
 from weald.schema.columns import Origin
 from weald.tasks.classes import Classes
 from weald.tasks.outputs import NO_PATCHES, NUMBER, OF_EVERY_TASK
+from weald.tasks.scoring import pairs
 from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.curves import roc_curves
-from weald.tasks.scoring.probabilities import Ranking, auc_left_out
+from weald.tasks.scoring.probabilities import Ranking
 from weald.tasks.scoring.records import Curve, Figure, Figures, Score
 from weald.tasks.task import Predictions, Task
 
@@ -86,9 +87,10 @@ class Presence(Classes):
         score: Score = {"rows": len(suitability), "presences": int(is_presence.sum())}
         score |= {"auc": None, "tss": None, "boyce": None}
         if 0 < score["presences"] < score["rows"]:
-            ranking = Ranking.of(is_presence, suitability)
+            ranking = Ranking.of(is_presence, pairs.placements(*_in_folds(observed, found)))
             missed, rejected = (np.cumsum(n) / n.sum() for n in (ranking.members, ranking.others))
-            score["auc"], score["tss"] = ranking.auc, (rejected - missed).max()
+            score["auc"] = pairs.auc(*_in_folds(observed, found))
+            score["tss"] = (rejected - missed).max()
             score["boyce"] = boyce(suitability[is_presence], suitability[~is_presence])
         return plain(score)
 
@@ -96,7 +98,7 @@ class Presence(Classes):
         self, observed: np.ndarray, found: Predictions, blocks: Blocks
     ) -> dict[str, np.ndarray]:
         """The AUC alone, since the other figures are no sums over rows."""
-        return auc_left_out(observed, _as_probabilities(found), blocks)
+        return {"auc": pairs.auc_left_out(*_in_folds(observed, found), blocks)}
 
     def skill(self, figures: Figures) -> Figure:
         return 2 * (figures["auc"] or 0.5) - 1
@@ -105,7 +107,11 @@ class Presence(Classes):
         return None
 
     def curves(self, observed: np.ndarray, found: Predictions) -> dict[str, Any]:
-        return {"roc": roc_curves(observed, _as_probabilities(found), ["", "Presences"], 1)}
+        compared = _in_folds(observed, found)
+        placed = pairs.placements(*compared)
+        curves = roc_curves(observed, np.column_stack([1 - placed, placed]), ["", "Presences"], 1)
+        area = pairs.auc(*compared)
+        return {"roc": [] if area is None else [curve | {"auc": area} for curve in curves]}
 
     def dependence(self, means: np.ndarray, name: str) -> list[Curve]:
         return [{"class": name, "mean": means[:, 1].tolist()}]
@@ -183,6 +189,9 @@ def boyce(presences: np.ndarray, background: np.ndarray) -> Figure:
     return float(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1])
 
 
-def _as_probabilities(found: Predictions) -> np.ndarray:
-    """A column for the background and one for the presences, for figures that only rank."""
-    return np.column_stack([1 - found.predicted, found.predicted])
+def _in_folds(
+    observed: np.ndarray, found: Predictions
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which rows are presences, their suitabilities, and the folds within which those compare."""
+    folds = np.zeros(len(observed), np.intp) if found.folds is None else found.folds
+    return observed == 1, found.predicted, folds

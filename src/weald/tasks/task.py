@@ -41,6 +41,7 @@ class Predictions(NamedTuple):
 
     predicted: np.ndarray
     probabilities: np.ndarray | None = None
+    folds: np.ndarray | None = None  # Which forest predicted each row, if several did.
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,8 @@ class OutOfFold:
 
     def against(self, data: Study) -> tuple[np.ndarray, Predictions]:
         """What was observed in these rows and what was predicted, as a task compares them."""
-        return data.target.rows(self.rows).observed, Predictions(self.predicted, self.probabilities)
+        found = Predictions(self.predicted, self.probabilities, folds=self.folds)
+        return data.target.rows(self.rows).observed, found
 
     def part(self, chosen: np.ndarray) -> Self:
         arrays = {name: getattr(self, name) for name in _BY_ROW}
@@ -94,7 +95,7 @@ def predict_unseen(fitted: Fitted, splits: Splits, rows: np.ndarray, threads: in
     """Predict the numbered `rows`, which the model has not seen."""
     forest, matrix = fitted.model.forest, fitted.data.matrix[rows]
     found = fitted.model.decide(forest.probabilities(matrix, threads))
-    tested = OutOfFold(splits, forest.n_trees, rows, *found)
+    tested = OutOfFold(splits, forest.n_trees, rows, found.predicted, found.probabilities)
     if (kept := forest.responses) is None:
         return tested
     observed = fitted.data.target.observed[rows]
@@ -115,7 +116,7 @@ def predict_out_of_bag(fitted: Fitted, trained: np.ndarray) -> OutOfFold | None:
     values = data.task.widened(forest.out_of_bag.values[own], forest.task)
     seed = forest.settings.seed
     found = data.task.decide_unseen(values, data.target.observed[rows], data.units[rows], seed)
-    return OutOfFold(splits, forest.n_trees, rows, *found)
+    return OutOfFold(splits, forest.n_trees, rows, found.predicted, found.probabilities)
 
 
 def _draws(data: Study, settings: Settings) -> float | None:

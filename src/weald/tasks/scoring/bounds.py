@@ -35,15 +35,15 @@ class Blocks:
     """Numbered blocks of rows. Its sums are over all rows but those of each block in turn."""
 
     def __init__(self, numbers: np.ndarray) -> None:
-        self._numbers = np.unique(numbers, return_inverse=True)[1] % _MOST_BLOCKS
-        self._count = self._numbers.max() + 1
+        self.numbers = np.unique(numbers, return_inverse=True)[1] % _MOST_BLOCKS
+        self._count = self.numbers.max() + 1
 
     def total(self, values: np.ndarray | None = None) -> np.ndarray:
-        sums = np.bincount(self._numbers, values, self._count)
+        sums = np.bincount(self.numbers, values, self._count)
         return sums.sum() - sums
 
     def by_class(self, classes: np.ndarray, width: int, weights: Any = None) -> np.ndarray:
-        sums = np.bincount(self._numbers * width + classes, weights, self._count * width)
+        sums = np.bincount(self.numbers * width + classes, weights, self._count * width)
         sums = sums.reshape(-1, width)
         return (sums.sum(axis=0) - sums).astype(float)
 
