@@ -3,10 +3,12 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
+import weald
 from weald.model.ranges import measure_ranges, prediction_ranges
 from weald.report import model_tables
 from weald.report.brief import print_brief
@@ -58,3 +60,19 @@ def test_the_summary_fits_one_screen_however_much_there_is_to_say(awkward, width
     assert len(lines) <= 40 and max(map(cell_len, lines)) <= width
     for words in ("Training", "$x$", "At new places", "50 unused", "Skipped", "more warnings"):
         assert words in screen.getvalue()
+
+
+def test_the_summary_gives_the_coverage_on_later_rows_and_in_new_regions(capsys):
+    rng, days = np.random.default_rng(0), np.arange(900)
+    rows = pd.DataFrame(1000 * rng.random((900, 3)), columns=["a", "x", "y"])
+    rows["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")
+    rows["level"] = rows.a / 500 + days / 50 + rng.normal(size=900)
+    options = {"xy": "x,y", "crs": 32633, "interval": True, "trees": 30}
+    found = weald.train(rows, "level", **options).diagnostics
+    held = found.intervals["coverage"]
+    assert held["time_validation"] < 0.75 < 0.85 < held["spatial_validation"]
+    print_brief(found)
+    assert (
+        f"held {held['spatial_validation']:.1%} of the true values at new places, "
+        f"{held['new_region']:.1%} in a new region and {held['time_validation']:.1%} on later data."
+    ) in capsys.readouterr().out

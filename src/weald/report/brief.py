@@ -44,6 +44,7 @@ _NEED_BY_TOPIC = {
     "threshold": Need.VERDICT,
     "ranking": Need.VERDICT,
     "suitability": Need.VERDICT,
+    "intervals": Need.SCORES,
     "test": Need.EXTRAS,
     "autocorrelation": Need.EXTRAS,
 }

@@ -70,10 +70,16 @@ def _chosen(found: Diagnostics) -> Iterator[str]:
 
 
 def _intervals(found: Diagnostics) -> Iterator[str]:
-    if found.intervals and found.intervals["coverage"]:
-        test, coverage = next(iter(found.intervals["coverage"].items()))
+    """What the intervals held in the first test, and in the harder ones of regions and periods."""
+    parts: list[str] = []
+    for test, coverage in found.intervals["coverage"].items() if found.intervals else ():
         where = "in validation" if test == "validation" else TESTS[test].opening.lower()
-        yield f"Its 90% intervals held {percent(coverage)} of the true values {where}."
+        if not parts:
+            parts.append(f"{percent(coverage)} of the true values {where}")
+        elif test in ("new_region", "time_validation"):
+            parts.append(f"{percent(coverage)} {where}")
+    if parts:
+        yield f"Its 90% intervals held {listing(parts)}."
 
 
 def _giveaway(found: Diagnostics) -> Iterator[str]:
