@@ -55,12 +55,14 @@ def test_long_tables_get_the_same_quantiles():
 
 @pytest.mark.parametrize("group_size", [1, 5, 40])
 @pytest.mark.parametrize("min_leaf", [4, 45])
-@pytest.mark.parametrize("weights", [np.ones(200), 0.1 + np.arange(200) % 3], ids=["equal", "not"])
+@pytest.mark.parametrize("weights", [np.ones(200), 1 + np.arange(200) % 3], ids=["equal", "not"])
 def test_calibration_uses_neither_a_rows_own_trees_nor_its_groups_responses(
     group_size, min_leaf, weights
 ):
     units = np.arange(200) // group_size
     options = {"groups": units if group_size > 1 else None, "min_samples_leaf": min_leaf}
+    if group_size == 1 and np.ptp(weights):  # As chances, they would be calibrated in folds.
+        options |= {"bootstrap": False, "max_samples": 0.6}
     forest, x, y = mixed_forest(quantiles=True, weights=weights, **options)
     values, leaves = tree_predictions(forest, x)
     is_out = np.array(list(map(forest.bag_counter(), range(6)))) == 0
@@ -71,7 +73,11 @@ def test_calibration_uses_neither_a_rows_own_trees_nor_its_groups_responses(
         centre = values[is_out[:, row], row, 0].mean()
         reach = centre - low if y[row] < centre else high - centre
         expected.append(abs(y[row] - centre) / (max(reach, 0) + least))
-    np.testing.assert_allclose(forest.responses.stretches, np.sort(expected), rtol=1e-6)
+    copies = weights[is_out.any(axis=0)].astype(int)
+    worth = round(copies.sum() ** 2 / (copies**2).sum())
+    places = (2 * np.arange(worth) + 1) * copies.sum() / (2 * worth)
+    expected = np.sort(np.repeat(expected, copies))[np.ceil(places).astype(int) - 1]
+    np.testing.assert_allclose(forest.responses.stretches, expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("coverage", [0.5, 0.9])

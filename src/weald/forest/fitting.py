@@ -1,6 +1,7 @@
 """Fit a forest: grow the trees on all threads, and finish what needs them all."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Self
@@ -20,12 +21,14 @@ from weald.forest.dataset import Dataset
 from weald.forest.forest import Forest
 from weald.forest.out_of_bag import assess_out_of_bag
 from weald.forest.precision import in_least_precision
-from weald.forest.quantiles import keep_responses
+from weald.forest.quantiles import ENOUGH_TO_CALIBRATE, conformity, keep_responses, ranked_stretches
 from weald.forest.sampling import make_sampler
 from weald.options.table import Settings
 from weald.schema.row_checks import read_weights
 
 Grow = Callable[["Fit", Sequence[int], int], Ensemble]
+_TWINS = 5
+_TREES_PER_TWIN_TREE = 3  # About as many trees then judge a row as do out of bag.
 
 
 def fit_forest(
@@ -129,6 +132,9 @@ class Fit:
         if self.settings.quantiles:
             y = data.target.values[:, 0]
             kept = keep_responses(forest, data.matrix, y, data.weights, threads)
+            if self.sampler.chances is not None:
+                with progress.step("Calibrating intervals"):
+                    kept = replace(kept, stretches=self._stretches_in_folds(forest, threads))
             forest = replace(forest, responses=replace(kept, span=self.span))
         if (unseen := forest.out_of_bag) is None or not self.settings.out_of_bag:
             return replace(forest, out_of_bag=None)
@@ -143,6 +149,31 @@ class Fit:
                 "A warm start needs the same outputs and classes as the first fit. "
                 "Pass those, or set warm_start=False."
             )
+
+    def _stretches_in_folds(self, forest: Forest, threads: int) -> np.ndarray:
+        """Calibrate intervals on twins of the forest, each grown without one fold of the rows.
+
+        Where weights are chances, a heavy row is in nearly every bag and has no out-of-bag error.
+        The twins draw by chance too: with even bags they would calibrate intervals too narrow.
+        """
+        data, settings, twin = self.data, self.settings, copy.copy(self)
+        y, weights = data.target.values[:, 0], np.asarray(data.weights)
+        rows = np.random.default_rng(settings.stream_seed).permutation(np.flatnonzero(weights))
+        rows = rows[np.argsort(weights[rows], kind="stable")]  # The folds share the heavy rows.
+        needed, n_trees = np.full(len(y), np.nan), math.ceil(forest.n_trees / _TREES_PER_TWIN_TREE)
+        encodings: dict[bool, Columns] = {}
+        for fold in range(min(_TWINS, len(rows))):
+            unseen, others = rows[fold::_TWINS], weights.copy()
+            others[unseen] = 0
+            twin.sampler = make_sampler(settings, len(y), weights=others)
+            grown = twin.prepared(threads, encodings)(range(fold * n_trees, (fold + 1) * n_trees))
+            part = replace(forest, grown=grown, out_of_bag=None)
+            part = replace(part, responses=keep_responses(part, data.matrix, y, others, threads))
+            observed = self.link.predictions(y[unseen])
+            needed[unseen] = conformity(part, data.matrix[unseen], observed, threads)
+            if len(stretches := ranked_stretches(needed, weights)) >= ENOUGH_TO_CALIBRATE:
+                break
+        return stretches
 
     def _row_weights(self, counts: np.ndarray) -> np.ndarray:
         weights = counts if self.sampler.row_weights is None else counts * self.sampler.row_weights

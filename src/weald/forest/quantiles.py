@@ -21,7 +21,7 @@ from weald.forest.forest import Forest, Responses
 from weald.tasks.links import Link
 
 _TAILS = np.array([0.05, 0.95])
-_MOST_CALIBRATION_ROWS = 10_000
+ENOUGH_TO_CALIBRATE = 10_000
 _ROWS_PER_BLOCK = 2**15
 _ROWS_PER_TASK = 1000
 # No side of an interval starts narrower than this share of the responses' spread.
@@ -45,7 +45,7 @@ def keep_responses(
     if (unseen := forest.out_of_bag) is None or forest.sampler is None:
         return responses
     ranks = np.flatnonzero((unseen.counts[order] > 0) & (weights > 0))
-    ranks = ranks[:: max(1, math.ceil(len(ranks) / _MOST_CALIBRATION_ROWS))]
+    ranks = ranks[:: max(1, math.ceil(len(ranks) / ENOUGH_TO_CALIBRATE))]
     rows, groups = order[ranks], forest.sampler.unit_of_row
     in_bag = unseen.in_bag[:, rows >> 3] >> (rows & 7).astype(np.uint8) & 1
     unseen_leaves = np.where(in_bag, -1, leaves[:, ranks])
@@ -54,7 +54,8 @@ def keep_responses(
     ranking, left_out = own_lists(forest.grown, responses.ranking, leaves, units, ranks, threads)
     tails = _quantiles(responses, ranking, unseen_leaves, _TAILS, threads, left_out)
     centres = unseen.values[:, 0] if centres is None else centres
-    return _with_stretches(responses, _stretches(responses, centres[rows], tails, y[rows]))
+    needed = _stretches(responses, centres[rows], tails, y[rows])
+    return replace(responses, stretches=ranked_stretches(needed, weights[ranks]))
 
 
 def with_scores(matrix: np.ndarray, scores: np.ndarray, span: np.ndarray) -> np.ndarray:
@@ -126,13 +127,27 @@ def conformity(forest: Forest, matrix: Any, y: Any, threads: int | None = None) 
     return _stretches(_responses(forest), centres, tails, forest.link.scores(np.asarray(y, float)))
 
 
-def calibrated(forest: Forest, scores: np.ndarray) -> Forest:
+def calibrated(forest: Forest, scores: np.ndarray, weights: np.ndarray | None = None) -> Forest:
     """The forest with its intervals calibrated on these results of `conformity`."""
-    return replace(forest, responses=_with_stretches(_responses(forest), scores))
+    stretches = ranked_stretches(scores, weights)
+    return replace(forest, responses=replace(_responses(forest), stretches=stretches))
 
 
-def _with_stretches(responses: Responses, needed: np.ndarray) -> Responses:
-    return replace(responses, stretches=np.sort(needed[np.isfinite(needed)]))
+def ranked_stretches(needed: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Sort the stretches that some rows needed into points of equal weight.
+
+    Uneven weights give evenly spaced weighted quantiles, as many as the rows are worth (Kish's
+    effective number), so that `conformal_quantile` keeps its margin for a small sample.
+    """
+    weights = np.ones(len(needed)) if weights is None else weights
+    rows = np.flatnonzero(np.isfinite(needed) & (weights > 0))
+    if not len(rows):
+        return np.empty(0)
+    rows = rows[np.argsort(needed[rows], kind="stable")]
+    weights = weights[rows] / weights[rows].max()
+    count = round(weights.sum() ** 2 / np.square(weights).sum())
+    places = (np.arange(count) + 0.5) * (weights.sum() / count)
+    return needed[rows[np.searchsorted(weights.cumsum(), places)]]
 
 
 def _responses(forest: Forest) -> Responses:

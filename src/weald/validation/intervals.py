@@ -1,10 +1,17 @@
 """Calibrate prediction intervals on the headline test, and measure what they really cover."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from weald.errors import WealdError
 from weald.forest.forest import Forest
-from weald.forest.quantiles import calibrated, conformal_quantile, predict_interval
+from weald.forest.quantiles import (
+    calibrated,
+    conformal_quantile,
+    predict_interval,
+    ranked_stretches,
+)
 from weald.model.records import Intervals
 from weald.options.table import COVERAGE
 from weald.validation.cross_validation import OutOfFold
@@ -17,13 +24,15 @@ def calibrate_intervals(
 ) -> tuple[Forest, Intervals]:
     """The calibrated forest, and its coverage in each of `tests`, which has the headline first."""
     forest, data, basis = run.forest, run.fitted.data, next(iter(tests.values()), None)
+    weights = np.ones(len(data)) if data.weights is None else data.weights
     # A hold-out only judges the calibration, and folds of single rows add nothing to the bags.
     if basis and basis.splits.method in (HOLD_OUT, OUT_OF_BAG):
         basis = None
     if basis and basis.splits.method == ROW_FOLDS and run.oob:
         basis = None
     if basis is not None and basis.conformity is not None:
-        forest = calibrated(forest, basis.conformity[run.trained[basis.rows]])
+        own = run.trained[basis.rows]
+        forest = calibrated(forest, basis.conformity[own], weights[basis.rows[own]])
     elif not forest.has_out_of_bag_rows and not forest.settings.is_boosted:
         raise WealdError(
             "--interval needs rows that some trees did not see. Drop --no-bootstrap, or lower "
@@ -34,32 +43,44 @@ def calibrate_intervals(
     found = Intervals(
         nominal=COVERAGE, calibration=calibration, coverage={}, by_fold=[], width=None
     )
-    for test, tested in tests.items():
+    for test, whole in tests.items():
+        tested = whole.part(data.counted[whole.rows])
+        if not len(tested.rows):
+            continue
         if tested.splits.method == HOLD_OUT:
             matrix, observed = data.matrix[tested.rows], data.target.observed[tested.rows]
             low, high = predict_interval(forest, matrix, COVERAGE, threads).T
-            found["coverage"][test] = np.mean((low <= observed) & (observed <= high))
-            found["width"] = np.mean(high - low)
-        elif inside := _inside_by_fold(data.target.observed, tested, basis):
+            held, own_weights = (low <= observed) & (observed <= high), weights[tested.rows]
+            found["coverage"][test] = np.average(held, weights=own_weights)
+            found["width"] = np.average(high - low, weights=own_weights)
+        elif by_fold := list(_weights_by_fold(data.target.observed, weights, tested, basis)):
+            inside, totals = np.transpose(by_fold)
             if not found["coverage"]:
-                found["by_fold"] = [fold.mean() for fold in inside]
-            found["coverage"][test] = np.concatenate(inside).mean()
+                found["by_fold"] = list(inside / totals)
+            found["coverage"][test] = inside.sum() / totals.sum()
     return forest, found
 
 
-def _inside_by_fold(y: np.ndarray, tested: OutOfFold, basis: OutOfFold | None) -> list[np.ndarray]:
-    """Which rows of each fold lie inside intervals that were calibrated without that fold."""
-    folds, inside = tested.folds, []
-    if basis is None or basis.conformity is None or tested.conformity is None:
-        covered = tested.covered
-        return [] if covered is None else [covered[folds == fold] for fold in np.unique(folds)]
+def _weights_by_fold(
+    y: np.ndarray, weights: np.ndarray, tested: OutOfFold, basis: OutOfFold | None
+) -> Iterator[tuple[float, float]]:
+    """Each fold's weight inside intervals that were calibrated without it, and its whole weight."""
+    folds = tested.folds
     for fold in np.unique(folds):
-        mine, trained = folds == fold, tested.splits.training_rows(fold)
-        others = np.sort(basis.conformity[trained[basis.rows]])
-        if not len(others):
+        mine = folds == fold
+        if basis is not None and basis.conformity is not None and tested.conformity is not None:
+            trained = tested.splits.training_rows(fold)
+            known = trained[basis.rows]
+            others = ranked_stretches(basis.conformity[known], weights[basis.rows[known]])
+            if not len(others):
+                continue
+            # However far it is stretched, an interval ends at the responses that were trained on.
+            observed = y[tested.rows[mine]]
+            inside = (y[trained].min() <= observed) & (observed <= y[trained].max())
+            inside &= tested.conformity[mine] <= conformal_quantile(others, COVERAGE)
+        elif tested.covered is not None:
+            inside = tested.covered[mine]
+        else:
             continue
-        # However far it is stretched, an interval ends at the responses that were trained on.
-        observed = y[tested.rows[mine]]
-        in_reach = (y[trained].min() <= observed) & (observed <= y[trained].max())
-        inside.append(in_reach & (tested.conformity[mine] <= conformal_quantile(others, COVERAGE)))
-    return inside
+        own = weights[tested.rows[mine]]
+        yield own[inside].sum(), own.sum()
