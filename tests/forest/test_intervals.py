@@ -55,3 +55,4 @@ def test_training_covers_the_population_and_reports_its_share(options):
     found = model.predict_features(new, interval=True)
     assert 0.86 < new.y.between(found.PREDICTED_P05, found.PREDICTED_P95).mean() < 0.95
     assert 0.85 < model.diagnostics.intervals["coverage"]["validation"] < 0.96
+    assert model.diagnostics.intervals["calibration"] != "out-of-bag rows"

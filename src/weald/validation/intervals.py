@@ -38,7 +38,8 @@ def calibrate_intervals(
             "--interval needs rows that some trees did not see. Drop --no-bootstrap, or lower "
             "--sample-percent."
         )
-    own_rows = "folds of the training rows" if forest.settings.is_boosted else "out-of-bag rows"
+    in_folds = forest.sampler is None or forest.sampler.chances is not None  # Boosted, or weighted.
+    own_rows = "folds of the training rows" if in_folds else "out-of-bag rows"
     calibration = basis.splits.name if basis else own_rows
     found = Intervals(
         nominal=COVERAGE, calibration=calibration, coverage={}, by_fold=[], width=None
