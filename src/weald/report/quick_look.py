@@ -32,18 +32,13 @@ DIVERGING = "2166ac 67a9cf e6e2dc ef8a62 b2182b"
 
 
 def write_quick_look(
-    map_path: str | os.PathLike[str],
-    picture_path: str | os.PathLike[str],
-    *,
-    title: str,
-    classes: Mapping[int, str] | None = None,
-    span: tuple[float, float] | None = None,
+    map_path: Path, picture_path: Path, *, title: str, span: tuple[float, float] | None = None
 ) -> None:
-    """Draw the map's first band as a PNG. `classes` defaults to those named in the map.
+    """Draw the map's first band as a PNG, with the classes that the map names, if any.
 
     Numbers are coloured over `span`, or without one over their own range.
     """
-    classes = classes or read_classes(map_path)
+    classes = read_classes(map_path)
     (cells,), size, caption = read_reduced(map_path)
     values = cells.compressed()
     if classes:
