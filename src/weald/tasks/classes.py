@@ -273,7 +273,7 @@ class Classes(Task):
         return plain(Score(rows=len(observed), **figures))
 
     def tally(self, observed: np.ndarray, found: Predictions) -> Tally:
-        observed, (predicted, shares) = observed.astype(np.intp), found
+        observed, predicted, shares = observed.astype(np.intp), found.predicted, found.probabilities
         assert shares is not None
         tally = Tally.of(probabilities.losses(observed, shares), observed)
         codes, counts = np.unique(observed * len(self.names) + predicted, return_counts=True)
