@@ -28,7 +28,9 @@ def test_rows_of_one_plot_share_a_fold():
     rng = np.random.default_rng(0)
     x, y = 500_000 + 100 * np.indices((12, 12)).reshape(2, -1)
     plots = scattered(rng, 144).assign(x=x, y=y, target=rng.normal(size=144))
-    model = weald.train(plots.loc[plots.index.repeat(4)], "target", **PLACED)
+    visits = plots.loc[plots.index.repeat(4)]
+    visits["target"] += rng.normal(0, 0.01, len(visits))  # Exact copies would be kept together.
+    model = weald.train(visits, "target", **PLACED)
     found = model.diagnostics
     assert model.trained_features.groupby(["x", "y"]).TEST_FOLD.nunique().max() == 1
     assert found.spatial_validation["r2"] < 0.05 < 0.6 < found.validation["r2"]
