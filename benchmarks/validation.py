@@ -1,14 +1,17 @@
 """Whether the figures of `weald train` hold against a known truth, and what they cost."""
 
+import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas
 import numpy as np
 import pandas as pd
+import rasterio
 import shapely
 from sklearn import metrics
 
@@ -63,6 +66,38 @@ def landscape(rng: np.random.Generator, rows: int = 600, clusters: int | None = 
     return Study(survey(places), survey(rng.uniform(0, _SIDE, (_TRUE_ROWS, 2))), options)
 
 
+def copied(rng: np.random.Generator, rows: int = 400) -> Study:
+    """Rows are drawn again at random, so that a third of the sample are copies."""
+    sample, population, options = plain(rng, rows)
+    chosen = np.append(np.arange(rows), rng.integers(rows, size=rows // 2))
+    return Study(sample.iloc[chosen].reset_index(drop=True), population, options)
+
+
+def presence_trial(seed: int, sites: int = 100, records: int = 10) -> pd.DataFrame:
+    """As `trial`, for 150 presences and a background of sites with several records each."""
+    rng, side = np.random.default_rng(seed), 200
+    a, b, _ = values = rng.normal(size=(3, side * side))
+    chances = np.exp(a - b**2 / 2)
+
+    def points(cells: np.ndarray) -> geopandas.GeoDataFrame:
+        places = shapely.points(cells % side + 0.5, side - cells // side - 0.5)
+        return geopandas.GeoDataFrame(geometry=places, crs=32633)
+
+    with tempfile.TemporaryDirectory() as folder:
+        path, transform = Path(folder, "layers.tif"), rasterio.Affine(1, 0, 0, 0, -1, side)
+        with rasterio.open(path, "w", "GTiff", side, side, 3, 32633, transform, "float64") as file:
+            file.write(values.reshape(3, side, side))
+        chances /= chances.sum()
+        presences = points(rng.choice(side * side, 150, p=chances))
+        background = points(np.repeat(rng.integers(side * side, size=sites), records))
+        options = {"rasters": path, "background": background, "trees": _TREES, "threads": 1}
+        model = weald.train(presences, presence=True, seed=seed, **options)
+        cells = [rng.choice(side * side, _TRUE_ROWS // 2, p=each) for each in (chances, None)]
+        found = model.predict_features(points(np.concatenate(cells)), threads=1).PREDICTED
+    true = metrics.roc_auc_score(np.arange(_TRUE_ROWS) < _TRUE_ROWS // 2, found)
+    return _beside_the_truth(model, {"auc": true})
+
+
 STUDIES: dict[str, Callable[[np.random.Generator], Study]] = {
     "plain, 400 rows": plain,
     "plain, 1,900 rows": partial(plain, rows=1900),
@@ -70,7 +105,9 @@ STUDIES: dict[str, Callable[[np.random.Generator], Study]] = {
     "grouped, 60 groups of 10": partial(plain, rows=600, group_size=10),
     "clustered, 40 clusters of 15": partial(landscape, clusters=40),
     "evenly spread, 600 places": landscape,
+    "copied, 400 rows and 200 copies": copied,
 }
+_PRESENCE = "presence, 100 background sites of 10"
 
 
 def trial(name: str, seed: int, classes: bool) -> pd.DataFrame:
@@ -90,6 +127,10 @@ def trial(name: str, seed: int, classes: bool) -> pd.DataFrame:
             "r2": metrics.r2_score(found.target, found.PREDICTED),
             "rmse": metrics.root_mean_squared_error(found.target, found.PREDICTED),
         }
+    return _beside_the_truth(model, true)
+
+
+def _beside_the_truth(model: Any, true: dict[str, float]) -> pd.DataFrame:
     score = model.diagnostics.headline[1]
     rows = [[key, score[key], *score["bounds"][key], value] for key, value in true.items()]
     table = pd.DataFrame(rows, columns=["figure", "headline", "low", "high", "true"])
@@ -97,7 +138,7 @@ def trial(name: str, seed: int, classes: bool) -> pd.DataFrame:
 
 
 def run(options: Namespace) -> None:
-    _ranges([name for name in STUDIES if options.only in f"ranges {name}"])
+    _ranges([name for name in [*STUDIES, _PRESENCE] if options.only in f"ranges {name}"])
     _intervals([name for name in public_names() if options.only in f"intervals {name}"], options)
     if options.only in "cost":
         _cost(options.threads)
@@ -106,7 +147,10 @@ def run(options: Namespace) -> None:
 def _ranges(names: list[str]) -> None:
     header("Data", "Figure", "Runs", "Mean headline", "Mean truth", "Mean width", "Truth in range")
     for name in names:
-        runs = [trial(name, seed, classes) for seed in range(_RUNS) for classes in (False, True)]
+        if name == _PRESENCE:
+            runs = list(map(presence_trial, range(_RUNS)))
+        else:
+            runs = [trial(name, seed, kind) for seed in range(_RUNS) for kind in (False, True)]
         for figure, mean in pd.concat(runs).groupby("figure").mean().iterrows():
             width = mean.high - mean.low
             row(name, figure, _RUNS, mean.headline, mean.true, width, f"{mean.held:.1%}")

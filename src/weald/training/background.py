@@ -91,13 +91,23 @@ def _repeats(inputs: Inputs) -> np.ndarray:
         force_crs=None if like is None else overruling_crs(inputs.reading, source_name(like)),
         finest=True,
     )
+    return pd.Series(_cell_numbers(grid, geometries)).duplicated().to_numpy()
+
+
+def sites_of(layers: list[Layer], geometries: Any) -> np.ndarray:
+    """Number the points by their cell of the finest raster, in which a model sees them as one."""
+    return _cell_numbers(choose_grid(layers, finest=True), geometries)
+
+
+def _cell_numbers(grid: Grid, geometries: Any) -> np.ndarray:
+    """Number the points so that those in one cell share a number. One with no place has its own."""
     coordinates, located = shapely.get_coordinates(geometries.to_numpy(), return_index=True)
     x, y = coordinates.T.copy()
     rows, columns = grid.positions(Points(x, y, to_wkt(geometries.crs)))
-    cells = pd.DataFrame({"row": np.floor(rows), "column": np.floor(columns)})
-    repeats = np.zeros(len(geometries), bool)
-    repeats[located] = cells.duplicated().to_numpy() & np.isfinite(rows)
-    return repeats
+    placed, numbers = np.isfinite(rows + columns), -1 - np.arange(len(geometries))
+    cells = np.floor(rows[placed]) + 1j * np.floor(columns[placed])
+    numbers[located[placed]] = pd.factorize(cells)[0]
+    return numbers
 
 
 def _is_valid(inputs: Inputs, table: pd.DataFrame, threads: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from weald.schema.encoding import Schema
 from weald.schema.inference import infer_column
 from weald.sources import is_path
 from weald.tasks.columns import POLYGON_ROW
+from weald.training.copies import with_copies
 from weald.training.inputs import Inputs
 from weald.training.polygon_cells import Cells, has_polygons
 from weald.training.study import Study
@@ -27,7 +28,8 @@ from weald.variables.measuring import Measured
 
 def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, threads: int) -> Study:
     table, target, as_cells = cells.table, inputs.target.rows(cells.rows), cells.owners is not None
-    usable = target.known & ~measured.skipped
+    known = target.known
+    usable = known & ~measured.skipped
     rows: Any = slice(None) if usable.all() else usable
     if np.count_nonzero(usable) < 2:
         raise WealdError("Only one row can be trained on. A forest needs many; add more.")
@@ -38,6 +40,16 @@ def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, thre
     design = replace(design, groups=cells.owners if design.groups is None else design.groups)
     (design := design.rows(rows)).check()
     groups, ground = None if design.groups is None else pd.factorize(design.groups)[0], None
+    target, sites = target.rows(rows), None
+    notes = {**inputs.notes, **_notes(inputs, cells, measured, known)}
+    if target.task.drawn(target.values).any():
+        from weald.training.background import sites_of
+
+        sites = pd.factorize(sites_of(inputs.layers, table.geometry)[rows])[0]
+    elif not as_cells and design.folds is None:
+        groups, note = with_copies(groups, matrix, target.values)
+        notes |= dict.fromkeys(note, False)
+    are_copies = groups is not None and design.groups is None
     if is_located(table):
         from weald.training.space.ground import Ground
 
@@ -45,20 +57,21 @@ def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, thre
         ground = Ground(_locations(table)[rows], table.crs, area, groups, threads)
     layers = inputs.layers
     origins = origins_of(layers, whole_paths=False) | inputs.formulas.origins()
-    notes = {**inputs.notes, **_notes(inputs, cells, measured, target.known)}
     axes = {*(inputs.features.xy or ()), *filter(COORDINATE_NAME.fullmatch, inputs.operands)}
     return Study(
         matrix,
         schema,
-        target.rows(rows).narrowed(),
+        target.narrowed(),
         design.weights,
         groups,
         name=inputs.target_name,
         ground=ground,
+        sites=sites,
         design=design,
         rows_are_cells=as_cells,
         rows_are_polygons=is_located(table) and has_polygons(table.geometry),
-        groups_are_polygons=inputs.validation.group in (None, POLYGON_ROW),
+        groups_are_polygons=not are_copies and inputs.validation.group in (None, POLYGON_ROW),
+        groups_are_copies=are_copies,
         source=Path(inputs.source).name if is_path(inputs.source) else "a table in memory",
         origins={name: origins.get(name, "field") for name in schema.names},
         of_rasters={name for layer in layers if layer.grid for name in layer.variables},

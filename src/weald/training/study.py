@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from weald.training.design import UserDesign
 if TYPE_CHECKING:
     from weald.training.space.ground import Ground
 
+_FEWEST_SITES_PER_ROW = 0.9
+
 
 @dataclass(frozen=True, eq=False)
 class Study(Dataset):
@@ -20,10 +23,12 @@ class Study(Dataset):
 
     name: str = "target"  # That of the target.
     ground: "Ground | None" = None
+    sites: np.ndarray | None = None  # With a background, each row's cell, numbered as they appear.
     design: UserDesign = field(default_factory=UserDesign)
     rows_are_cells: bool = False
     rows_are_polygons: bool = False
     groups_are_polygons: bool = False
+    groups_are_copies: bool = False
     source: str = ""
     origins: Mapping[str, str] = field(default_factory=dict)  # Where each variable came from.
     of_rasters: Collection[str] = ()  # The variables that are a raster's own values.
@@ -33,12 +38,24 @@ class Study(Dataset):
     descriptions: Mapping[str, str] = field(default_factory=dict)
     class_names: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
 
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each row, the number of what it is tested with: its site, its group, or itself."""
+        return super().units if self.sites is None else self.sites
+
+    @property
+    def bags_part_sites(self) -> bool:
+        """Whether so many rows share sites that a tree knows those that it was not given."""
+        return self.sites is not None and self.unit_count < _FEWEST_SITES_PER_ROW * len(self)
+
     @property
     def drawn(self) -> np.ndarray:
         return self.task.drawn(self.target.values)
 
     @property
     def group_noun(self) -> str:
+        if self.groups_are_copies:
+            return "sets of equal rows"
         return "polygons" if self.groups_are_polygons else "groups"
 
     @property

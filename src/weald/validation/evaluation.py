@@ -80,7 +80,7 @@ def fit_and_evaluate(
             findings=[],
             data=data.facts(run.trained) | {"no_spatial_folds": spatial.why_no_folds(data)},
             model=characteristics.model_facts(forest, held_out),
-            oob=score_out_of_bag(data, run.oob, oob_errors) if run.oob else None,
+            oob=score_out_of_bag(data, tests["oob"], oob_errors) if "oob" in tests else None,
             training=data.task.score(trained.target.observed, Predictions(predicted[run.trained])),
             validation=scores.get("validation"),
             spatial_validation=scores.get("spatial_validation"),
@@ -104,7 +104,7 @@ def fit_and_evaluate(
             squares=spatial.errors_by_square(data, tests),
             losses=[note for note, is_loss in data.notes.items() if is_loss],
             rows_are_cells=data.rows_are_cells,
-            has_own_groups=data.groups is not None and not data.groups_are_polygons,
+            has_own_groups=data.groups is not None and data.group_noun == "groups",
             **model.task.facts(),
             **(data.task.curves(*headline.against(data)) if headline else {}),
         )
@@ -121,7 +121,7 @@ def _run_tests(
     """The predictions of every test that applies, the headline's first."""
     data, settings = trainer.data, run.settings
     beside = settings.smaller(TREES_BESIDE_THE_HEADLINE) if len(data) > MANY_ROWS else settings
-    found = {"validation": run.validation, "oob": run.oob}
+    found = {"validation": run.validation, "oob": None if data.bags_part_sites else run.oob}
     if splits := spatial.spatial_splits(data, settings.seed, options.fold_count):
         if run.validation and np.array_equal(run.validation.splits.folds, splits.folds):
             splits.evidence["is_validation"] = True

@@ -48,7 +48,8 @@ def region_splits(data: Study, seed: int) -> Splits | None:
 def _of_observed_rows(data: Study, split: Callable[..., Splits | None], seed: int) -> Splits | None:
     """Split the rows that were observed. Those that were drawn join the nearest, or else any.
 
-    Drawn rows lie everywhere, so with them any folds would seem to match the area.
+    Drawn rows lie everywhere, so with them any folds would seem to match the area. The rows of a
+    site follow its first, which is an observed one if it has any.
     """
     if (ground := data.ground) is None or not (drawn := data.drawn).any():
         return split(ground, data.target.strata, seed) if ground else None
@@ -64,7 +65,8 @@ def _of_observed_rows(data: Study, split: Callable[..., Splits | None], seed: in
     if splits.is_thinner:
         dealt = np.random.default_rng(seed).permutation(len(folds)) % (folds.max() + 1)
         folds, blocks = np.where(drawn, dealt, folds), ()
-    return replace(splits, folds=folds, blocks=blocks)
+    first = np.unique(data.units, return_index=True)[1][data.units]
+    return replace(splits, folds=folds[first], blocks=tuple(each[first] for each in blocks))
 
 
 def _obstacle(ground: "Ground", group_noun: str = "groups") -> str | None:

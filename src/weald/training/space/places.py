@@ -38,7 +38,7 @@ class Places:
         placed = np.isfinite(positions).all(axis=1)
         keys = pd.factorize(locations[:, 0] + 1j * locations[:, 1])[0]
         numbers = pd.factorize(np.where(placed, keys, -1 - np.arange(len(keys))))[0]
-        return cls(positions, placed, numbers, _linked(numbers, groups))
+        return cls(positions, placed, numbers, linked(numbers, groups))
 
     @cached_property
     def count(self) -> int:
@@ -94,7 +94,8 @@ def centres(points: np.ndarray, parts: np.ndarray) -> np.ndarray:
     return (sums / np.bincount(parts)).T
 
 
-def _linked(places: np.ndarray, groups: Any) -> np.ndarray:
+def linked(places: np.ndarray, groups: Any) -> np.ndarray:
+    """Number the rows so that those which share a place or a group share a number."""
     if groups is None:
         return places
     numbers = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0] + places.max() + 1
