@@ -48,6 +48,39 @@ def plain(rng: np.random.Generator, rows: int = 400, group_size: int = 1) -> Stu
     return Study(draw(rows, group_size), draw(_TRUE_ROWS, 1), options)
 
 
+def weighted(rng: np.random.Generator, rows: int = 1000) -> Study:
+    """Half of the population is noisy. It is sampled 1 in 10, and its rows weigh 10."""
+
+    def draw(count: int, noisy_share: float) -> pd.DataFrame:
+        table = pd.DataFrame(rng.normal(size=(count, 4)), columns=list("abcd"))
+        noisy = rng.random(count) < noisy_share
+        noise = rng.normal(size=count) * np.where(noisy, 3, 0.5)
+        target = 2 * table.a + 2 * np.sin(2 * table.b) + noise
+        return table.assign(e=noisy + rng.random(count), target=target, weight=1 + 9 * noisy)
+
+    options = {"fields": list("abcde"), "weight": "weight"}
+    return Study(draw(rows, 1 / 11), draw(_TRUE_ROWS, 1 / 2), options)
+
+
+def skewed(rng: np.random.Generator, rows: int = 1000) -> Study:
+    """The target and its errors are log-normal, as prices are."""
+
+    def draw(count: int) -> pd.DataFrame:
+        table = pd.DataFrame(rng.normal(size=(count, 5)), columns=list("abcde"))
+        noise = 0.3 * rng.normal(size=count)
+        return table.assign(target=np.exp(0.5 * table.a + 0.4 * np.sin(2 * table.b) + noise))
+
+    return Study(draw(rows), draw(_TRUE_ROWS), {"fields": list("abcde")})
+
+
+def extreme(rng: np.random.Generator) -> Study:
+    """The target's tail is so long that a sample seldom holds the rows with most of the error."""
+    sample, population, options = plain(rng)
+    for table in (sample, population):
+        table["target"] = np.exp(table.target / 4)
+    return Study(sample, population, options)
+
+
 def landscape(rng: np.random.Generator, rows: int = 600, clusters: int | None = None) -> Study:
     """The target follows two smooth variables, and a third that is known only through x and y."""
     waves, phases = rng.normal(0, 8 / _SIDE, (3, 2, 12)), rng.uniform(0, 2 * np.pi, (3, 1, 12))
@@ -102,6 +135,9 @@ STUDIES: dict[str, Callable[[np.random.Generator], Study]] = {
     "plain, 400 rows": plain,
     "plain, 1,900 rows": partial(plain, rows=1900),
     "plain, 3,000 rows, held out": partial(plain, rows=3000),
+    "log-normal, 1,000 rows": skewed,
+    "extreme tail, 400 rows": extreme,
+    "weighted, 1,000 rows": weighted,
     "grouped, 60 groups of 10": partial(plain, rows=600, group_size=10),
     "clustered, 40 clusters of 15": partial(landscape, clusters=40),
     "evenly spread, 600 places": landscape,
@@ -114,7 +150,8 @@ def trial(name: str, seed: int, classes: bool) -> pd.DataFrame:
     """By figure: the headline's value and range, and the saved model's true score."""
     sample, population, options = STUDIES[name](np.random.default_rng(seed))
     if classes:
-        sample["target"], population["target"] = sample.target > 0, population.target > 0
+        cut = 0 if sample.target.min() < 0 else 1
+        sample["target"], population["target"] = sample.target > cut, population.target > cut
     model = weald.train(sample, "target", trees=_TREES, seed=seed, threads=1, **options)
     found = model.predict_features(population, probabilities=classes, threads=1)
     if classes:

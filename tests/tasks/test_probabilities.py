@@ -97,7 +97,8 @@ def test_a_range_moves_by_what_the_saved_model_gains_and_still_holds_its_figure(
     observed, predicted = np.random.default_rng(0).normal(size=(2, 5000))
     arguments = score(observed, predicted, None), left_out(observed, predicted, None)
     low, _ = bounds(*arguments, [np.arange(5000)])["rmse"]
-    grown = bounds(*arguments, [np.arange(5000)], Growth({"rmse": 4}, {"rmse": 1}, 0.5))["rmse"]
+    growth = Growth({"rmse": 4, "r2": 1 - 16 / 20}, {"rmse": 1, "r2": 1 - 1 / 20}, 0.5)
+    grown = bounds(*arguments, [np.arange(5000)], growth)["rmse"]
     assert grown == pytest.approx([low / 2, arguments[0]["rmse"]])
 
 

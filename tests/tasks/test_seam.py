@@ -48,7 +48,7 @@ class Counts(Numbers):
     def responses(self, values):
         return np.sqrt(values.T)
 
-    def fitted(self, observed, unseen):
+    def fitted(self, observed, unseen, weights):
         return replace(self, factor=observed.sum() / (unseen**2).sum())
 
     def decide(self, values):

@@ -31,7 +31,6 @@ _DECIMAL = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?")
 _WHOLE = re.compile(r"[-+]?\d+")
 _SURELY_CLASSES = 20
 _AGREEMENT_OF_CLASSES = 1 / 3
-_WEIGHED_ROWS = 200_000
 
 
 def assess_map(
@@ -136,20 +135,19 @@ def _assess_numbers(
     weights = _weights(layer, reference, used, ~np.isnan(values), threads)
     reach = check_reach(layer, reference, used, probed, weights)
     observed, values, is_weighed = observed[used], values[used], np.ptp(weights) > 0
-    # A point is repeated by its weight, and the bounds leave out all rows of a place together.
-    repeats = weights * max(_WEIGHED_ROWS, 10 * len(weights)) if is_weighed else np.ones(1)
-    rows = np.repeat(np.arange(len(weights)), np.ceil(repeats).astype(int))
-    task, compared = Numbers(), (observed[rows], Predictions(values[rows]))
-    score, places = task.score(*compared), places_of(reference, used)[rows]
-    score["bounds"] = bounds(score, partial(task.left_out, *compared), [places])
-    if is_weighed:  # The slope's test would take the repeats for points.
-        score.update({"rows": len(values), "standard_error": None, "p_value": None})
+    task, compared, uneven = (
+        Numbers(),
+        (observed, Predictions(values)),
+        weights if is_weighed else None,
+    )
+    score, places = task.score(*compared, uneven), places_of(reference, used)
+    score["bounds"] = bounds(score, partial(task.left_out, *compared), [places], weights=uneven)
     return NumberAssessment(
         task="regression",
         **facts,
         sampling=findings.DRAWN_SAMPLING if is_weighed else findings.SIMPLE_SAMPLING,
         findings=findings.of_numbers(score, facts["points"], reference, is_guess, reach),
-        calibration=plain(calibration_of_numbers(observed, values)),
+        calibration=plain(calibration_of_numbers(observed, values, uneven)),
         r2=score["r2"],
         rmse=score["rmse"],
         mae=score["mae"],

@@ -66,6 +66,10 @@ class Dataset:
         """The mask of the rows that have any weight."""
         return np.ones(len(self), bool) if self.weights is None else self.weights > 0
 
+    @property
+    def is_unevenly_weighted(self) -> bool:
+        return self.weights is not None and bool(np.ptp(self.weights[self.counted]))
+
     def rows(self, chosen: np.ndarray) -> "Dataset":
         """The rows of a mask or of some numbers. A mask of all rows copies no matrix."""
         is_whole = chosen.dtype == bool and chosen.all()

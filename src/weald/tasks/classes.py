@@ -24,6 +24,7 @@ from weald.tasks.scoring import confusion, curves, probabilities
 from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.records import Curve, Design, Figure, Figures, OutOfBagError, Score
 from weald.tasks.scoring.tally import Tally
+from weald.tasks.scoring.weights import Weights, of_rows
 from weald.tasks.task import Leaves, Predictions, Target, Task
 
 if TYPE_CHECKING:
@@ -180,8 +181,8 @@ class Classes(Task):
             return Link.IDENTITY
         return Link.LOGIT if self._bounds[-1] == 2 else Link.SOFTMAX
 
-    def fitted(self, observed: np.ndarray, unseen: np.ndarray) -> Self:
-        best = thresholds.best(observed == self.positive, unseen[:, self.positive])
+    def fitted(self, observed: np.ndarray, unseen: np.ndarray, weights: Weights = None) -> Self:
+        best = thresholds.best(observed == self.positive, unseen[:, self.positive], weights)
         return replace(self, threshold=best)
 
     def decide(self, values: np.ndarray) -> Predictions:
@@ -192,11 +193,16 @@ class Classes(Task):
         return Predictions(np.where(is_positive, self.positive, 1 - self.positive), values)
 
     def decide_unseen(
-        self, values: np.ndarray, observed: np.ndarray, units: np.ndarray, seed: int
+        self,
+        values: np.ndarray,
+        observed: np.ndarray,
+        units: np.ndarray,
+        seed: int,
+        weights: Weights = None,
     ) -> Predictions:
         found = self.decide(values)
         for mine in thresholds.folds(units, seed) if self.learns_from_unseen else ():
-            others = self.fitted(observed[~mine], values[~mine])
+            others = self.fitted(observed[~mine], values[~mine], of_rows(weights, ~mine))
             found.predicted[mine] = others.decide(values[mine]).predicted
         return found
 
@@ -266,10 +272,10 @@ class Classes(Task):
         # As in a chi-squared test, a class's steps count for more the rarer it is.
         return parts, np.ones(parts.shape), sizes.sum() / np.maximum(sizes, LEAST_CLASS)
 
-    def score(self, observed: np.ndarray, found: Predictions) -> Score:
-        figures = confusion.score(observed, found.predicted, self.names)
+    def score(self, observed: np.ndarray, found: Predictions, weights: Weights = None) -> Score:
+        figures = confusion.score(observed, found.predicted, self.names, weights=weights)
         if found.probabilities is not None:
-            figures |= probabilities.score(observed, found.probabilities, self.positive)
+            figures |= probabilities.score(observed, found.probabilities, self.positive, weights)
         return plain(Score(rows=len(observed), **figures))
 
     def tally(self, observed: np.ndarray, found: Predictions) -> Tally:
@@ -306,12 +312,14 @@ class Classes(Task):
     def residuals(self, observed: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
         return observed != predicted
 
-    def curves(self, observed: np.ndarray, found: Predictions) -> dict[str, Any]:
+    def curves(
+        self, observed: np.ndarray, found: Predictions, weights: Weights = None
+    ) -> dict[str, Any]:
         shares = found.probabilities
         assert shares is not None
         return {
-            "roc": curves.roc_curves(observed, shares, self.names, self.positive),
-            "calibration": curves.calibration_of_classes(observed, shares, self.positive),
+            "roc": curves.roc_curves(observed, shares, self.names, self.positive, weights),
+            "calibration": curves.calibration_of_classes(observed, shares, self.positive, weights),
         }
 
     def dependence(self, means: np.ndarray, name: str) -> list[Curve]:

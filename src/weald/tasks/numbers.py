@@ -18,6 +18,7 @@ from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.curves import calibration_of_numbers
 from weald.tasks.scoring.records import Curve, Figure, Figures, OutOfBagError, Score
 from weald.tasks.scoring.tally import Tally
+from weald.tasks.scoring.weights import Weights, effective_size
 from weald.tasks.task import Leaves, Predictions, Target, Task
 from weald.tasks.thresholds import check_two_classes
 
@@ -132,9 +133,10 @@ class Numbers(Task):
         return parts, amounts, np.full(n_parts, 1 / (np.mean(amounts**2) or 1.0))
 
     @np.errstate(divide="ignore", invalid="ignore")
-    def score(self, observed: np.ndarray, found: Predictions) -> Score:
-        figures = self.tallied(self.tally(observed, found))
-        return plain(Score(rows=len(observed), **figures | _fitted_line(observed, found.predicted)))
+    def score(self, observed: np.ndarray, found: Predictions, weights: Weights = None) -> Score:
+        figures = self.tallied(Tally.of(_error_terms(observed, found.predicted), observed, weights))
+        figures |= _fitted_line(observed, found.predicted, weights)
+        return plain(Score(rows=len(observed), **figures))
 
     def tally(self, observed: np.ndarray, found: Predictions) -> Tally:
         return Tally.of(_error_terms(observed, found.predicted), observed)
@@ -146,7 +148,8 @@ class Numbers(Task):
     def left_out(
         self, observed: np.ndarray, found: Predictions, blocks: Blocks
     ) -> dict[str, np.ndarray]:
-        rows, centred, total = blocks.total(), observed - observed.mean(), blocks.total
+        centred = observed - np.average(observed, weights=blocks.weights)
+        rows, total = blocks.total(), blocks.total
         sums = {name: total(each) for name, each in _error_terms(observed, found.predicted).items()}
         squares, spread = sums.pop("mse"), total(centred**2) - total(centred) ** 2 / rows
         means = {name: each / rows for name, each in sums.items()}
@@ -158,8 +161,10 @@ class Numbers(Task):
     def residuals(self, observed: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         return predicted - observed
 
-    def curves(self, observed: np.ndarray, found: Predictions) -> dict[str, Any]:
-        return {"calibration": calibration_of_numbers(observed, found.predicted)}
+    def curves(
+        self, observed: np.ndarray, found: Predictions, weights: Weights = None
+    ) -> dict[str, Any]:
+        return {"calibration": calibration_of_numbers(observed, found.predicted, weights)}
 
     def dependence(self, means: np.ndarray, name: str) -> list[Curve]:
         return [{"class": None, "mean": means[:, 0].tolist()}]
@@ -196,19 +201,25 @@ def _r2(mse: float, variance: float) -> Figure:
     return 1 - mse / variance if variance else None
 
 
-def _fitted_line(observed: np.ndarray, predicted: np.ndarray) -> Figures:
+def _fitted_line(observed: np.ndarray, predicted: np.ndarray, weights: Weights) -> Figures:
     """The least-squares line of predicted on observed, and the t-test of its slope."""
     from scipy.special import stdtr
 
-    across, up = observed - observed.mean(), predicted - predicted.mean()
-    spread = np.sum(across**2) if np.ptp(observed) else np.float64(np.nan)
-    slope = np.sum(across * up) / spread
-    freedom = len(observed) - 2 if len(observed) > 2 else np.nan
-    standard_error = np.sqrt(np.sum((up - slope * across) ** 2) / freedom / spread)
+    middle, height = (np.average(each, weights=weights) for each in (observed, predicted))
+    across, up, times = observed - middle, predicted - height, 1 if weights is None else weights
+    spread = np.sum(times * across**2) if np.ptp(observed) else np.float64(np.nan)
+    slope = np.sum(times * across * up) / spread
+    rows = len(observed) if weights is None else effective_size(weights)
+    freedom, residuals = rows - 2 if rows > 2 else np.nan, up - slope * across
+    if weights is None:
+        standard_error = np.sqrt(np.sum(residuals**2) / freedom / spread)
+    else:  # A heavy row is no more precise than another, which the sandwich estimate allows for.
+        pulls = weights * across * residuals / spread
+        standard_error = np.sqrt(np.sum(pulls**2) * rows / freedom)
     return {
         "slope": slope,
-        "intercept": predicted.mean() - slope * observed.mean(),
-        "line_r2": slope**2 * spread / np.sum(up**2),
+        "intercept": height - slope * middle,
+        "line_r2": slope**2 * spread / np.sum(times * up**2),
         "standard_error": standard_error,
         "p_value": 2 * stdtr(freedom, -np.abs(slope / standard_error)),
     }

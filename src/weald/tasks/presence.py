@@ -22,6 +22,7 @@ from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.curves import roc_curves
 from weald.tasks.scoring.probabilities import Ranking
 from weald.tasks.scoring.records import Curve, Figure, Figures, Score
+from weald.tasks.scoring.weights import Weights
 from weald.tasks.task import Predictions, Task
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class Presence(Classes):
             raise ValueError("its suitability belongs to no class")
         return self
 
-    def score(self, observed: np.ndarray, found: Predictions) -> Score:
+    def score(self, observed: np.ndarray, found: Predictions, weights: Weights = None) -> Score:
         """The AUC, the Boyce index, and the best threshold's TSS with background for absences."""
         is_presence, suitability = observed == 1, found.predicted
         score: Score = {"rows": len(suitability), "presences": int(is_presence.sum())}
@@ -106,7 +107,9 @@ class Presence(Classes):
     def residuals(self, observed: np.ndarray, predicted: np.ndarray) -> None:
         return None
 
-    def curves(self, observed: np.ndarray, found: Predictions) -> dict[str, Any]:
+    def curves(
+        self, observed: np.ndarray, found: Predictions, weights: Weights = None
+    ) -> dict[str, Any]:
         compared = _in_folds(observed, found)
         placed = pairs.placements(*compared)
         curves = roc_curves(observed, np.column_stack([1 - placed, placed]), ["", "Presences"], 1)

@@ -19,6 +19,7 @@ from weald.tasks.outputs import Output, with_blanks
 from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.records import Curve, Design, Figure, Figures, OutOfBagError, Score
 from weald.tasks.scoring.tally import Tally
+from weald.tasks.scoring.weights import Weights
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -146,7 +147,7 @@ class Task(ABC):
     @abstractmethod
     def link(self, settings: Settings) -> Link: ...
 
-    def fitted(self, observed: np.ndarray, unseen: np.ndarray) -> Self:
+    def fitted(self, observed: np.ndarray, unseen: np.ndarray, weights: Weights = None) -> Self:
         """The task with what it learns from a forest's values for rows that were left out."""
         return self
 
@@ -157,7 +158,12 @@ class Task(ABC):
         """Turn a forest's values into predictions."""
 
     def decide_unseen(
-        self, values: np.ndarray, observed: np.ndarray, units: np.ndarray, seed: int
+        self,
+        values: np.ndarray,
+        observed: np.ndarray,
+        units: np.ndarray,
+        seed: int,
+        weights: Weights = None,
     ) -> Predictions:
         """`decide` for the rows that `fitted` sees, each without what was learnt from its unit."""
         return self.decide(values)
@@ -255,8 +261,8 @@ class Task(ABC):
     # Scores
 
     @abstractmethod
-    def score(self, observed: np.ndarray, found: Predictions) -> Score:
-        """All the figures of a test. One that is undefined is None."""
+    def score(self, observed: np.ndarray, found: Predictions, weights: Weights = None) -> Score:
+        """All the figures of a test, whose `weights` are above 0. An undefined figure is None."""
 
     @abstractmethod
     def left_out(
@@ -273,7 +279,9 @@ class Task(ABC):
         """Each row's error as a map of errors shows it, or None where no row has one."""
 
     @abstractmethod
-    def curves(self, observed: np.ndarray, found: Predictions) -> dict[str, Any]:
+    def curves(
+        self, observed: np.ndarray, found: Predictions, weights: Weights = None
+    ) -> dict[str, Any]:
         """A test's ROC curves and calibration, under their names in the diagnostics."""
 
     @abstractmethod

@@ -8,6 +8,7 @@ from weald.errors import WealdError, listed
 from weald.options.table import ValidationOptions
 from weald.schema.categories import places_by_label
 from weald.schema.labels import category_label
+from weald.tasks.scoring.weights import Weights, of_rows
 
 _EVEN = 0.5
 _FOLDS = 10
@@ -34,16 +35,16 @@ def positive_class(names: list[str], observed: np.ndarray, asked: Any) -> int:
     return place
 
 
-def best(is_positive: np.ndarray, probability: np.ndarray) -> float:
+def best(is_positive: np.ndarray, probability: np.ndarray, weights: Weights = None) -> float:
     """The threshold that gives these rows the highest TSS."""
     levels, places = np.unique(probability, return_inverse=True)
     if len(levels) < 2 or is_positive.all() or not is_positive.any():
         return _EVEN
     found, others = (
-        np.bincount(places[rows], minlength=len(levels)).cumsum()
+        np.bincount(places[rows], of_rows(weights, rows), minlength=len(levels)).cumsum()
         for rows in (is_positive, ~is_positive)
     )
-    # The TSS of a cut above each level, in whole numbers so that ties are exact.
+    # The TSS of a cut above each level, in whole numbers if unweighted, so that ties are exact.
     merits = (others * found[-1] - found * others[-1])[:-1]
     cuts = np.flatnonzero(merits == merits.max())
     cut = cuts[len(cuts) // 2]

@@ -14,6 +14,7 @@ from weald.forest.fitting import Fit, Grow, fit_forest
 from weald.model.records import SelectionStep, TuningCandidate
 from weald.model.trained_model import TrainedModel
 from weald.options.table import FOLDS, Settings
+from weald.tasks.scoring.weights import of_rows
 from weald.training.dealing import deal_folds
 from weald.training.study import Study
 
@@ -87,8 +88,11 @@ class Trainer:
             unseen = forest.out_of_bag.values if forest.out_of_bag else np.empty((0, forest.width))
         if task.learns_from_unseen:
             known = np.flatnonzero(~np.isnan(unseen[:, 0]))
+            known = known[own.counted[known]]
             values = task.widened(unseen[known], forest.task)
-            task = task.fitted(data.target.observed[rows][known], values)
+            task = task.fitted(
+                data.target.observed[rows][known], values, of_rows(own.weights, known)
+            )
         return Fitted(TrainedModel(forest, task, data.name), data, choice)
 
     def _stopping_units(self, rows: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from weald import progress
 from weald.forest.quantiles import conformal_quantile, conformity
 from weald.options.table import COVERAGE, Settings
 from weald.tasks import Predictions
+from weald.tasks.scoring.weights import Weights, of_rows
 from weald.training.dealing import NEVER_TESTED
 from weald.training.fitting import Fitted, Trainer
 from weald.training.study import Study
@@ -40,10 +41,15 @@ class OutOfFold:
     def folds(self) -> np.ndarray:
         return self.splits.folds[self.rows]
 
-    def against(self, data: Study) -> tuple[np.ndarray, Predictions]:
-        """What was observed in these rows and what was predicted, as a task compares them."""
-        found = Predictions(self.predicted, self.probabilities, folds=self.folds)
-        return data.target.rows(self.rows).observed, found
+    def against(self, data: Study) -> tuple[np.ndarray, Predictions, Weights]:
+        """The observed values, predictions and weights of the rows that count, for a task."""
+        own = self.counted(data)
+        found = Predictions(own.predicted, own.probabilities, own.folds)
+        return data.target.rows(own.rows).observed, found, of_rows(data.weights, own.rows)
+
+    def counted(self, data: Study) -> Self:
+        """The test without its rows of weight zero."""
+        return self if data.weights is None else self.part(data.counted[self.rows])
 
     def part(self, chosen: np.ndarray) -> Self:
         arrays = {name: getattr(self, name) for name in _BY_ROW}
@@ -114,8 +120,10 @@ def predict_out_of_bag(fitted: Fitted, trained: np.ndarray) -> OutOfFold | None:
     splits = Splits("out-of-bag rows", OUT_OF_BAG, np.where(trained, 0, NEVER_TESTED))
     rows = np.flatnonzero(trained)[own]
     values = data.task.widened(forest.out_of_bag.values[own], forest.task)
-    seed = forest.settings.seed
-    found = data.task.decide_unseen(values, data.target.observed[rows], data.units[rows], seed)
+    observed, weights = data.target.observed[rows], of_rows(data.weights, rows)
+    found = data.task.decide_unseen(
+        values, observed, data.units[rows], forest.settings.seed, weights
+    )
     return OutOfFold(splits, forest.n_trees, rows, found.predicted, found.probabilities)
 
 

@@ -14,7 +14,6 @@ from weald.model.diagnostics import TESTS, Diagnostics
 from weald.model.ranges import coordinate_variables, training_ranges
 from weald.model.trained_model import TrainedModel
 from weald.options.table import FOLDS, Choosing, Extras, ValidationOptions
-from weald.tasks import Predictions
 from weald.tasks.scoring.records import Score
 from weald.training.dealing import deal_folds
 from weald.training.design import Timeline
@@ -27,7 +26,7 @@ from weald.validation.intervals import calibrate_intervals
 from weald.validation.ranking import rank_variables
 from weald.validation.row_results import row_results
 from weald.validation.runs import Run, fit_median_run, holdout_percent
-from weald.validation.scoring import score_out_of_bag, score_parts, score_test
+from weald.validation.scoring import score_out_of_bag, score_parts, score_test, score_training
 from weald.validation.splits import forward_splits, timeline_of
 
 # Above this many rows, the tests that only stand beside the headline use smaller forests.
@@ -64,8 +63,9 @@ def fit_and_evaluate(
         area = _fit_applicability(run, tests, threads) if extras.applicability else None
         predicted = model.predict(data.matrix, threads).predicted
         leaders = [record["variable"] for record in importance[:_DEPENDENCE_VARIABLES]]
+        oob = tests.get("oob")
         oob_errors, oob_curve = (
-            characteristics.out_of_bag_errors(forest, trained.target) if run.oob else ([], [])
+            characteristics.out_of_bag_errors(forest, trained.target) if oob else ([], [])
         )
         scores = _score_folds(trainer, run, tests, times)
         held_out = 0 if run.trained.all() else holdout_percent(options)
@@ -80,8 +80,8 @@ def fit_and_evaluate(
             findings=[],
             data=data.facts(run.trained) | {"no_spatial_folds": spatial.why_no_folds(data)},
             model=characteristics.model_facts(forest, held_out),
-            oob=score_out_of_bag(data, tests["oob"], oob_errors) if "oob" in tests else None,
-            training=data.task.score(trained.target.observed, Predictions(predicted[run.trained])),
+            oob=score_out_of_bag(data, oob, oob_errors) if oob else None,
+            training=score_training(data, run.trained, predicted),
             validation=scores.get("validation"),
             spatial_validation=scores.get("spatial_validation"),
             new_region=scores.get("new_region"),
@@ -121,7 +121,8 @@ def _run_tests(
     """The predictions of every test that applies, the headline's first."""
     data, settings = trainer.data, run.settings
     beside = settings.smaller(TREES_BESIDE_THE_HEADLINE) if len(data) > MANY_ROWS else settings
-    found = {"validation": run.validation, "oob": None if data.bags_part_sites else run.oob}
+    bags_can_test = run.bags_reach_the_weight and not data.bags_part_sites
+    found = {"validation": run.validation, "oob": run.oob if bags_can_test else None}
     if splits := spatial.spatial_splits(data, settings.seed, options.fold_count):
         if run.validation and np.array_equal(run.validation.splits.folds, splits.folds):
             splits.evidence["is_validation"] = True
@@ -136,6 +137,7 @@ def _run_tests(
         chosen = settings if data.design.times else beside
         found["time_validation"] = cross_validate(trainer, splits, chosen, "Testing on later rows")
 
+    found = {test: each for test, each in found.items() if each and data.counted[each.rows].any()}
     # The user's own design leads. Otherwise regions and periods never do.
     wanted = ["time_validation"] if data.design.times else []
     wanted += ["spatial_validation"] if data.design.folds is None else []

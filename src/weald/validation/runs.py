@@ -12,6 +12,7 @@ from weald.importance.ranking import Permutation, measure_importance
 from weald.model.records import RunSummary
 from weald.options.table import Settings, ValidationOptions
 from weald.tasks import Predictions
+from weald.tasks.scoring.weights import effective_size, of_rows
 from weald.training.dealing import NEVER_TESTED, deal_folds, draw_holdout
 from weald.training.fitting import Fitted, Trainer
 from weald.validation.cross_validation import (
@@ -25,6 +26,7 @@ from weald.validation.splits import HOLD_OUT, ROW_FOLDS, Splits, own_splits
 HOLDOUT = 10
 FEWEST_ROWS_FOR_A_HOLDOUT = 2_000
 FEWEST_GROUPS_FOR_A_HOLDOUT = 100
+_LEAST_WEIGHT_OUT_OF_BAG = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,15 @@ class Run:
     @property
     def importance(self) -> np.ndarray:
         return self.permutation.mean if self.permutation else self.forest.impurity_importance
+
+    @property
+    def bags_reach_the_weight(self) -> bool:
+        """Whether the out-of-bag rows stand for all. A bootstrap seldom leaves a heavy row out."""
+        data, weights = self.fitted.data, self.fitted.data.weights
+        if self.oob is None or weights is None or not data.is_unevenly_weighted:
+            return True
+        reached = weights[self.oob.rows].sum()
+        return bool(reached >= _LEAST_WEIGHT_OUT_OF_BAG * weights[self.trained].sum())
 
 
 def fit_median_run(
@@ -79,13 +90,16 @@ def _validation_splits(trainer: Trainer, options: ValidationOptions, seed: int) 
         return own_splits(data.design.folds)
     # After a choice the bags are no test, and on few rows folds cost little.
     needs_folds = trainer.choose is not None and len(data) < FEWEST_ROWS_FOR_A_HOLDOUT
+    # Nor are they under uneven weights, as the rows that count most are seldom out of bag.
+    needs_folds |= data.is_unevenly_weighted and options.holdout == 0
     if options.holdout == 0 and options.folds is None and not needs_folds:
         return None
     is_grouped = data.groups is not None or data.rows_are_polygons
     pooled = is_grouped and data.unit_count < FEWEST_GROUPS_FOR_A_HOLDOUT
     if not options.holdout:
         rows = int(np.count_nonzero(~data.drawn))
-        pooled |= options.folds is not None or rows < FEWEST_ROWS_FOR_A_HOLDOUT
+        rows = rows if data.weights is None else round(effective_size(data.weights))
+        pooled |= options.folds is not None or needs_folds or rows < FEWEST_ROWS_FOR_A_HOLDOUT
     if not pooled:
         folds = draw_holdout(data.units, data.target.strata, holdout_percent(options) / 100, rng)
         return Splits("held-out rows", HOLD_OUT, folds)
@@ -140,12 +154,13 @@ def _importance(
 def _summary(run: Run, number: int, threads: int) -> RunSummary:
     """The figures of the hardest test that the run has."""
     model, data, _ = run.fitted
-    if tested := run.validation or run.oob:
+    if (tested := run.validation or run.oob) and len((tested := tested.counted(data)).rows):
         test = "validation" if run.validation else "oob"
         rows, predicted = tested.rows, tested.predicted
     else:
-        test, rows = "training", run.trained
+        test, rows = "training", run.trained & data.counted
         predicted = model.predict(data.rows(rows).matrix, threads).predicted
-    score = data.task.score(data.target.observed[rows], Predictions(predicted))
+    weights = of_rows(data.weights, rows)
+    score = data.task.score(data.target.observed[rows], Predictions(predicted), weights)
     figures: Any = {name: score.get(name) for name in data.task.run_figures}
     return {"run": number, "seed": run.forest.settings.seed, "test": test, **figures, "kept": False}

@@ -7,8 +7,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from weald.tasks import Predictions
 from weald.tasks.scoring.bounds import Growth, bounds
 from weald.tasks.scoring.records import Design, OutOfBagError, Part, Score
+from weald.tasks.scoring.weights import of_rows
 from weald.training.design import Timeline
 from weald.training.fitting import Trainer
 from weald.training.study import Study
@@ -23,7 +25,7 @@ _GROWTH_SHARE = 0.15
 
 def score_test(trainer: Trainer, run: Run, tested: OutOfFold) -> Score:
     """The score, with how it was got and what it says nothing true about."""
-    data, splits = trainer.data, tested.splits
+    data, splits, tested = trainer.data, tested.splits, tested.counted(trainer.data)
     how = Design(method=splits.method, folds=len(np.unique(tested.folds)), trees=tested.trees)
     growth = _growth_with_rows(trainer, run, tested) if splits.is_thinner else None
     untested = data.task.untested(data.target.observed, splits.folds)
@@ -39,8 +41,15 @@ def score_out_of_bag(data: Study, tested: OutOfFold, errors: list[OutOfBagError]
     return _bounded(data, tested, Growth(half, whole, doublings=1 - 1 / math.e))
 
 
+def score_training(data: Study, trained: np.ndarray, predicted: np.ndarray) -> Score:
+    """The score of the masked rows by the model that was fitted on them, given all `predicted`."""
+    rows = trained & data.counted
+    observed, weights = data.target.observed[rows], of_rows(data.weights, rows)
+    return data.task.score(observed, Predictions(predicted[rows]), weights)
+
+
 def score_parts(data: Study, tested: OutOfFold, times: Timeline | None = None) -> list[Part]:
-    parts = []
+    parts, tested = [], tested.counted(data)
     for fold in np.unique(tested.folds):
         score = data.task.score(*tested.part(tested.folds == fold).against(data))
         number = fold + 1 if tested.splits.labels is None else tested.splits.labels[fold]
@@ -54,15 +63,16 @@ def score_parts(data: Study, tested: OutOfFold, times: Timeline | None = None) -
 
 
 def _bounded(data: Study, tested: OutOfFold, growth: Growth | None) -> Score:
-    task, splits, compared = data.task, tested.splits, tested.against(data)
-    score = task.score(*compared)
+    task, splits, tested = data.task, tested.splits, tested.counted(data)
+    observed, found, weights = tested.against(data)
+    score = task.score(observed, found, weights)
     partitions = [x[tested.rows] for x in (data.units, *splits.blocks)]
     # Regions and periods hold the rows that shape each other's errors. Districts do for classes,
     # but two neighbours across a border share one large squared error.
     is_pooled = splits.is_thinner or splits.method == OUT_OF_BAG
     is_pooled |= "clusters" in splits.evidence and task.errs_across_borders
     score["bounds"] = bounds(
-        score, partial(task.left_out, *compared), partitions, growth, is_pooled
+        score, partial(task.left_out, observed, found), partitions, growth, is_pooled, weights
     )
     return score
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.tasks.scoring.records import Figures
+from weald.tasks.scoring.weights import Weights, effective_size
 
 _UPPER_TAIL = 0.975
 _MOST_BLOCKS = 1_000
@@ -34,18 +35,32 @@ class Growth(NamedTuple):
 class Blocks:
     """Numbered blocks of rows. Its sums are over all rows but those of each block in turn."""
 
-    def __init__(self, numbers: np.ndarray) -> None:
+    def __init__(self, numbers: np.ndarray, weights: Weights = None) -> None:
         self.numbers = np.unique(numbers, return_inverse=True)[1] % _MOST_BLOCKS
         self._count = self.numbers.max() + 1
+        self.weights = weights
+
+    @property
+    def effective_count(self) -> float:
+        """How many blocks of equal weight these are worth."""
+        if self.weights is None:
+            return self._count
+        return effective_size(np.bincount(self.numbers, self.weights))
 
     def total(self, values: np.ndarray | None = None) -> np.ndarray:
-        sums = np.bincount(self.numbers, values, self._count)
+        sums = np.bincount(self.numbers, self._weighed(values), self._count)
         return sums.sum() - sums
 
-    def by_class(self, classes: np.ndarray, width: int, weights: Any = None) -> np.ndarray:
-        sums = np.bincount(self.numbers * width + classes, weights, self._count * width)
+    def by_class(self, classes: np.ndarray, width: int, values: Any = None) -> np.ndarray:
+        cells = self.numbers * width + classes
+        sums = np.bincount(cells, self._weighed(values), self._count * width)
         sums = sums.reshape(-1, width)
         return (sums.sum(axis=0) - sums).astype(float)
+
+    def _weighed(self, values: np.ndarray | None) -> np.ndarray | None:
+        if self.weights is None:
+            return values
+        return self.weights if values is None else self.weights * values
 
 
 def bounds(
@@ -54,37 +69,58 @@ def bounds(
     partitions: Sequence[np.ndarray],
     growth: Growth | None = None,
     is_pooled: bool = False,
+    weights: Weights = None,
 ) -> dict[str, list[float]]:
     """Each figure's range. Each of `partitions` numbers the rows' blocks; the widest counts."""
     ends: dict[str, list[float]] = {}
     inflation = _POOLED_VARIANCE if is_pooled else 1.0
-    for blocks in filter(np.ptp, partitions):
+    for numbers in filter(np.ptp, partitions):
+        blocks = Blocks(numbers, weights)
+        worth = max(2, blocks.effective_count)
         with np.errstate(divide="ignore", invalid="ignore"):
-            for name, others in left_out(Blocks(blocks)).items():
+            for name, others in left_out(blocks).items():
                 value: Any = figures.get(name)
                 if value is not None and np.count_nonzero(np.isfinite(others)) > 1:
-                    ends.setdefault(name, []).extend(_range(name, value, others, inflation))
+                    ends.setdefault(name, []).extend(_range(name, value, others, inflation, worth))
     found = {}
     for name, values in ends.items():
         figure: Any = figures.get(name)
         values = [figure, *(_grown(name, values, growth) if growth else values)]
         if np.isfinite(values).all():
             found[name] = [float(min(values)), float(max(values))]
+    if "r2" in found and "rmse" in found:
+        found |= _one_range(figures, found["r2"], found["rmse"])
     return found
 
 
-def _range(name: str, value: float, others: np.ndarray, inflation: float) -> list[float]:
-    """The two ends of a figure's range. `others` holds it without each block in turn."""
+def _one_range(figures: Any, r2: list[float], rmse: list[float]) -> dict[str, list[float]]:
+    """The range that spans both of these, in each one's units: R² = 1 - RMSE² / variance."""
+    if not figures["r2"] < 1:
+        return {}
+    variance = figures["rmse"] ** 2 / (1 - figures["r2"])
+    errors = [*rmse, *(((1 - end) * variance) ** 0.5 for end in r2)]
+    low, high = float(min(errors)), float(max(errors))
+    return {"rmse": [low, high], "r2": [1 - high**2 / variance, 1 - low**2 / variance]}
+
+
+def _range(
+    name: str, value: float, others: np.ndarray, inflation: float, worth: float
+) -> list[float]:
+    """The two ends of a figure's range. `others` holds it without each block in turn.
+
+    `worth` is the number of equal blocks that they amount to.
+    """
     from scipy.special import stdtrit
 
     others = others[np.isfinite(others)]
     count, squares = len(others), (others - others.mean()) ** 2
-    variance, freedom = inflation * (count - 1) * squares.mean(), count - 1.0
+    worth = min(count, worth)
+    variance, freedom = inflation * (count - 1) * squares.mean(), worth - 1.0
     if name in _SHARES:
         lowest, width = _SHARES[name], 1 - _SHARES[name]
         share, variance = (value - lowest) / width, variance / width**2
         # With no error in any block, each block counts as one trial.
-        trials = share * (1 - share) / variance if variance > 1e-20 and 0 < share < 1 else count
+        trials = share * (1 - share) / variance if variance > 1e-20 and 0 < share < 1 else worth
         ends = wilson(share, trials, stdtrit(freedom, _UPPER_TAIL))
         return [lowest + width * end for end in ends]
     # Where a few blocks hold most of the error, the variance is itself uncertain (Satterthwaite).

@@ -5,6 +5,7 @@ import numpy as np
 from weald.tasks.scoring.bounds import wilson
 from weald.tasks.scoring.probabilities import Ranking
 from weald.tasks.scoring.records import CalibrationBin, RocCurve
+from weald.tasks.scoring.weights import Weights, effective_size, of_rows, quantiles
 
 FEWEST_ROWS = 5
 """The fewest rows behind anything that a report draws, so that it shows no single one."""
@@ -19,14 +20,18 @@ _NORMAL_SCORE = 1.96
 
 
 def roc_curves(
-    observed: np.ndarray, probabilities: np.ndarray, classes: list[str], positive: int | None
+    observed: np.ndarray,
+    probabilities: np.ndarray,
+    classes: list[str],
+    positive: int | None,
+    weights: Weights = None,
 ) -> list[RocCurve]:
     """The ROC curve of the positive class, or else of the few that are hardest to tell apart."""
     present, curves = np.unique(observed).tolist(), []
     if len(present) < 2:
         return []
     for index in present if positive is None else [positive]:
-        ranking = Ranking.of(observed == index, probabilities[:, index])
+        ranking = Ranking.of(observed == index, probabilities[:, index], weights)
         false, true = (
             np.cumsum([0, *counts[::-1]]) / counts.sum()
             for counts in (ranking.others, ranking.members)
@@ -42,24 +47,26 @@ def roc_curves(
     return sorted(curves, key=lambda curve: curve["auc"])[:_MOST_CURVES]
 
 
-def calibration_of_numbers(observed: np.ndarray, predicted: np.ndarray) -> list[CalibrationBin]:
+def calibration_of_numbers(
+    observed: np.ndarray, predicted: np.ndarray, weights: Weights = None
+) -> list[CalibrationBin]:
     count = np.clip(len(observed) // _STEADY_ROWS, 4, _MOST_BINS)
     edges = np.quantile(predicted, np.arange(1, count) / count)
     return [
-        _bin(observed[rows], predicted[rows], np.quantile(observed[rows], [0.1, 0.9]))
+        _bin(observed[rows], predicted[rows], of_rows(weights, rows))
         for rows in _bins(predicted, edges, FEWEST_ROWS)
     ]
 
 
 def calibration_of_classes(
-    observed: np.ndarray, probabilities: np.ndarray, positive: int | None
+    observed: np.ndarray, probabilities: np.ndarray, positive: int | None, weights: Weights = None
 ) -> list[CalibrationBin]:
     """Bins of the positive class's probability, or else of the likeliest class's."""
     chosen = probabilities.argmax(axis=1) if positive is None else positive
     given, came_true = probabilities[np.arange(len(observed)), chosen], observed == chosen
     least = int(np.clip(len(observed) // 10, FEWEST_ROWS, _STEADY_ROWS))
     return [
-        _bin(came_true[rows], given[rows], wilson(came_true[rows].mean(), len(rows), _NORMAL_SCORE))
+        _bin(came_true[rows], given[rows], of_rows(weights, rows))
         for rows in _bins(given, _PROBABILITY_EDGES, least)
     ]
 
@@ -74,11 +81,18 @@ def _bins(values: np.ndarray, edges: np.ndarray, least: int) -> list[np.ndarray]
     return np.split(order, starts[1:]) if len(values) >= least else []
 
 
-def _bin(observed: np.ndarray, predicted: np.ndarray, ends: np.ndarray) -> CalibrationBin:
+def _bin(observed: np.ndarray, predicted: np.ndarray, weights: Weights) -> CalibrationBin:
+    """One bin. Its ends bound the share of flags that are true, or else hold most numbers."""
+    mean = np.average(observed, weights=weights)
+    if observed.dtype == bool:
+        trials = len(observed) if weights is None else effective_size(weights)
+        ends = wilson(mean, trials, _NORMAL_SCORE)
+    else:
+        ends = quantiles(observed, [0.1, 0.9], weights)
     return CalibrationBin(
         rows=len(observed),
-        predicted=predicted.mean(),
-        observed=observed.mean(),
+        predicted=np.average(predicted, weights=weights),
+        observed=mean,
         low=ends[0],
         high=ends[1],
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from weald.tasks.scoring.bounds import Blocks
 from weald.tasks.scoring.records import Figures
+from weald.tasks.scoring.weights import Weights, of_rows
 
 # As in scikit-learn, this is the least probability that log loss takes at its word.
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
@@ -21,14 +22,16 @@ class Ranking(NamedTuple):
     others: np.ndarray
 
     @classmethod
-    def of(cls, is_member: np.ndarray, probability: np.ndarray) -> "Ranking":
+    def of(
+        cls, is_member: np.ndarray, probability: np.ndarray, weights: Weights = None
+    ) -> "Ranking":
         # Odd levels are the members' own probabilities, and even ones the gaps between them.
         # That sorts only the members, which spares most of the work where classes are many.
         steps = np.unique(probability[is_member])
         below = np.searchsorted(steps, probability)
         levels = 2 * below + (steps.take(below, mode="clip") == probability)
-        members = np.bincount(levels[is_member], minlength=2 * len(steps) + 1)
-        return cls(levels, members, np.bincount(levels, minlength=len(members)) - members)
+        members = np.bincount(levels[is_member], of_rows(weights, is_member), 2 * len(steps) + 1)
+        return cls(levels, members, np.bincount(levels, weights, len(members)) - members)
 
     @property
     def others_below(self) -> np.ndarray:
@@ -46,7 +49,7 @@ class Ranking(NamedTuple):
     @property
     def average_precision(self) -> float:
         members, everyone = self.members[::-1], (self.members + self.others)[::-1]
-        precision = np.cumsum(members) / np.maximum(np.cumsum(everyone), 1)
+        precision = np.cumsum(members) / np.maximum(np.cumsum(everyone), np.finfo(float).tiny)
         return float(np.average(precision, weights=members))
 
 
@@ -69,16 +72,18 @@ def losses(observed: np.ndarray, probabilities: np.ndarray) -> dict[str, np.ndar
     }
 
 
-def score(observed: np.ndarray, probabilities: np.ndarray, positive: int | None) -> Figures:
+def score(
+    observed: np.ndarray, probabilities: np.ndarray, positive: int | None, weights: Weights = None
+) -> Figures:
     def ranking(index: int) -> Ranking:
-        return Ranking.of(observed == index, probabilities[:, index])
+        return Ranking.of(observed == index, probabilities[:, index], weights)
 
     areas = [ranking(index).auc for index in _ranked_classes(observed, probabilities.shape[1])]
     by_row = losses(observed, probabilities)
     figures: Figures = {
         "auc": sum(areas) / len(areas) if areas else None,
-        "brier": by_row["brier"].mean(),
-        "log_loss": by_row["log_loss"].mean(),
+        "brier": np.average(by_row["brier"], weights=weights),
+        "log_loss": np.average(by_row["log_loss"], weights=weights),
     }
     if positive is not None:
         figures["average_precision"] = ranking(positive).average_precision if areas else None
@@ -89,12 +94,13 @@ def auc_left_out(
     observed: np.ndarray, probabilities: np.ndarray, blocks: Blocks
 ) -> dict[str, np.ndarray]:
     """The AUC without each block. It is the mean rank of members, and also of others (DeLong)."""
-    areas, rows = [], blocks.total()
+    areas = []
     for index in _ranked_classes(observed, probabilities.shape[1]):
         member = observed == index
-        ranks, members = Ranking.of(member, probabilities[:, index]), blocks.total(member)
+        ranks = Ranking.of(member, probabilities[:, index], blocks.weights)
+        members, others = blocks.total(member), blocks.total(~member)
         area = blocks.total(ranks.others_below[ranks.levels] * member) / members
-        area += blocks.total(ranks.members_above[ranks.levels] * ~member) / (rows - members)
+        area += blocks.total(ranks.members_above[ranks.levels] * ~member) / others
         areas.append(np.where(np.isfinite(area), area - ranks.auc, ranks.auc))
     return {"auc": np.mean(areas, axis=0)} if areas else {}
 

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from weald.tasks.scoring.weights import Weights
+
 
 @dataclass(eq=False)
 class Tally:
@@ -22,11 +24,16 @@ class Tally:
     levels: np.ndarray | None = None  # As `counted_levels` gives them.
 
     @classmethod
-    def of(cls, terms: Mapping[str, np.ndarray], observed: np.ndarray) -> Self:
+    def of(
+        cls, terms: Mapping[str, np.ndarray], observed: np.ndarray, weights: Weights = None
+    ) -> Self:
         """The tally of some rows, whose figures are the means of their `terms`."""
-        mean = observed.mean() if np.ptp(observed) else observed[0]  # Equal values must not spread.
-        sums = Counter({name: values.sum() for name, values in terms.items()})
-        return cls(len(observed), sums=sums, mean=mean, spread=((observed - mean) ** 2).sum())
+        # Equal values must not spread.
+        mean = np.average(observed, weights=weights) if np.ptp(observed) else observed[0]
+        times = 1 if weights is None else weights / weights.mean()
+        sums = Counter({name: (times * values).sum() for name, values in terms.items()})
+        spread = (times * (observed - mean) ** 2).sum()
+        return cls(len(observed), sums=sums, mean=mean, spread=spread)
 
     @property
     def means(self) -> Any:
