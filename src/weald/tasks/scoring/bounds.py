@@ -17,6 +17,8 @@ _MOST_BLOCKS = 1_000
 # In pooled folds each row is tested, and also shapes the predictions of its neighbours. Their
 # errors are then linked, which the jackknife cannot see. This is what simulated forests needed.
 _POOLED_VARIANCE = 1.5
+# With normal errors, the range of log(1 - R²) is at most √2 times as wide as that of log(MSE).
+_MOST_WIDENING = 1.5
 
 # The figures that are shares, by their lowest value. The others but `bias` are errors.
 _SHARES = {"accuracy": 0, "balanced_accuracy": 0, "auc": 0, "kappa": -1, "tss": -1}
@@ -98,7 +100,9 @@ def _one_range(figures: Any, r2: list[float], rmse: list[float]) -> dict[str, li
     if not figures["r2"] < 1:
         return {}
     variance = figures["rmse"] ** 2 / (1 - figures["r2"])
-    errors = [*rmse, *(((1 - end) * variance) ** 0.5 for end in r2)]
+    # R² leaps where one block holds most of the variance, which says nothing of the errors.
+    limits = figures["rmse"] * (np.array(rmse) / figures["rmse"]) ** _MOST_WIDENING
+    errors = [*rmse, *np.sqrt((1 - np.array(r2)) * variance).clip(*limits)]
     low, high = float(min(errors)), float(max(errors))
     return {"rmse": [low, high], "r2": [1 - high**2 / variance, 1 - low**2 / variance]}
 
