@@ -34,6 +34,8 @@ def test_an_oversampled_class_scores_as_on_new_rows():
     true = roc_auc_score(new.y, model.predict_features(new, probabilities=True).iloc[:, -1])
     assert model.diagnostics.headline[1]["auc"] == pytest.approx(true, abs=0.04)
     assert model.diagnostics.oob["auc"] == pytest.approx(true, abs=0.04)
+    assert model.diagnostics.copies_apart["auc"] > 0.97
+    assert "With copies apart" in repr(model.diagnostics)
     assert "400 of 1,200 rows" in " ".join(model.diagnostics.data["notes"])
 
 

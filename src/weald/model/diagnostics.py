@@ -49,6 +49,7 @@ class Diagnostics:
     attribute_statistics: list[records.AttributeStatistics]
     new_region: Score | None = None
     time_validation: Score | None = None
+    copies_apart: Score | None = None  # By folds that may part a row from its copies.
     headline_test: str | None = None
     positive_class: str | None = None
     threshold: float | None = None

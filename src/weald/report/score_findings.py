@@ -58,6 +58,16 @@ def later(found: Diagnostics) -> Iterator[str]:
         yield f"On later data{reach_of(score)}, expect {figure_of(score, _judged_by(found))}."
 
 
+def copies(found: Diagnostics) -> Iterator[str]:
+    if score := found.copies_apart:
+        keys = dict.fromkeys([_judged_by(found), "auc"])
+        figures = [figure_of(score, key) for key in keys if score.get(key) is not None]
+        yield (
+            "Some rows are copies, and the tests keep them together. With copies apart, as for "
+            f"new data in which the same rows recur, expect {' and '.join(figures)}."
+        )
+
+
 def autocorrelation(found: Diagnostics) -> Iterator[str]:
     """Whether near places err alike. Of cells that says nothing, as they share their polygon."""
     if (moran := found.residual_autocorrelation) is None or found.rows_are_cells:
@@ -150,5 +160,5 @@ def _is_worse(found: Diagnostics, score: Score, other: Score, key: str) -> bool:
     return gap > _WIDE_GAP or 1 - value > _MUCH_MORE_ERROR * (1 - usual)
 
 
-ON_THE_TESTS = test, new_region, later, autocorrelation
+ON_THE_TESTS = test, new_region, later, copies, autocorrelation
 ON_THEIR_REACH = drawn_polygons, spatial_gap, time_gap, distant_area, no_spatial_test

@@ -24,10 +24,8 @@ def with_copies(
     """The groups, joined so that none parts a row from its copies, and a note on any copies."""
     if (copies := find_copies(matrix, target)) is None:
         return groups, []
-    note = (
-        "Kept with the rows that they copy, in tests and in each tree's sample: "
-        f"{len(copies) - copies.max() - 1:,} of {len(copies):,} rows."
-    )
+    count = f"{len(copies) - copies.max() - 1:,} of {len(copies):,} rows"
+    note = f"Kept with the rows that they copy, in tests and in each tree's sample: {count}."
     if groups is None:
         return copies, [note]
     from weald.training.space.places import linked
@@ -35,7 +33,9 @@ def with_copies(
     joined = linked(copies, groups)
     # Where copies chain most groups into one, no test would be left, so the user's groups stand.
     if np.bincount(joined).max() > max(len(joined) / 2, np.bincount(groups).max()):
-        return groups, []
+        return groups, [
+            f"Copies recur in most groups, so tests do not keep them together: {count}."
+        ]
     return joined, [note]
 
 

@@ -40,7 +40,7 @@ def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, thre
     design = replace(design, groups=cells.owners if design.groups is None else design.groups)
     (design := design.rows(rows)).check()
     groups, ground = None if design.groups is None else pd.factorize(design.groups)[0], None
-    target, sites = target.rows(rows), None
+    target, sites, own_groups = target.rows(rows), None, groups
     notes = {**inputs.notes, **_notes(inputs, cells, measured, known)}
     if target.task.drawn(target.values).any():
         from weald.training.background import sites_of
@@ -49,7 +49,6 @@ def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, thre
     elif not as_cells and design.folds is None:
         groups, note = with_copies(groups, matrix, target.values)
         notes |= dict.fromkeys(note, False)
-    are_copies = groups is not None and design.groups is None
     if is_located(table):
         from weald.training.space.ground import Ground
 
@@ -70,8 +69,8 @@ def make_study(inputs: Inputs, cells: Cells, measured: Measured, seed: int, thre
         design=design,
         rows_are_cells=as_cells,
         rows_are_polygons=is_located(table) and has_polygons(table.geometry),
-        groups_are_polygons=not are_copies and inputs.validation.group in (None, POLYGON_ROW),
-        groups_are_copies=are_copies,
+        groups_are_polygons=inputs.validation.group in (None, POLYGON_ROW),
+        has_copies=groups is not own_groups,
         source=Path(inputs.source).name if is_path(inputs.source) else "a table in memory",
         origins={name: origins.get(name, "field") for name in schema.names},
         of_rasters={name for layer in layers if layer.grid for name in layer.variables},

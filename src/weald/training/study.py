@@ -28,7 +28,7 @@ class Study(Dataset):
     rows_are_cells: bool = False
     rows_are_polygons: bool = False
     groups_are_polygons: bool = False
-    groups_are_copies: bool = False
+    has_copies: bool = False  # Whether the groups were joined to keep copied rows together.
     source: str = ""
     origins: Mapping[str, str] = field(default_factory=dict)  # Where each variable came from.
     of_rasters: Collection[str] = ()  # The variables that are a raster's own values.
@@ -54,7 +54,7 @@ class Study(Dataset):
 
     @property
     def group_noun(self) -> str:
-        if self.groups_are_copies:
+        if self.has_copies and self.design.groups is None:
             return "sets of equal rows"
         return "polygons" if self.groups_are_polygons else "groups"
 

@@ -13,7 +13,7 @@ from weald.model.applicability import Applicability, fit_applicability
 from weald.model.diagnostics import TESTS, Diagnostics
 from weald.model.ranges import coordinate_variables, training_ranges
 from weald.model.trained_model import TrainedModel
-from weald.options.table import FOLDS, Choosing, Extras, ValidationOptions
+from weald.options.table import FOLDS, Choosing, Extras, Settings, ValidationOptions
 from weald.tasks.scoring.records import Score
 from weald.training.dealing import deal_folds
 from weald.training.design import Timeline
@@ -27,7 +27,7 @@ from weald.validation.ranking import rank_variables
 from weald.validation.row_results import row_results
 from weald.validation.runs import Run, fit_median_run, holdout_percent
 from weald.validation.scoring import score_out_of_bag, score_parts, score_test, score_training
-from weald.validation.splits import forward_splits, timeline_of
+from weald.validation.splits import ROW_FOLDS, Splits, forward_splits, timeline_of
 
 # Above this many rows, the tests that only stand beside the headline use smaller forests.
 MANY_ROWS = 20_000
@@ -55,6 +55,7 @@ def fit_and_evaluate(
     importance = rank_variables(run, importances, threads)
     times = timeline_of(data, importance)
     tests = _run_tests(trainer, run, options, times)
+    copies_apart = _score_with_copies_apart(trainer, run) if data.has_copies else None
     headline_test, headline = next(iter(tests.items()), ("training", None))
     with progress.step("Summarising"):
         forest, intervals, trained = run.forest, None, data.rows(run.trained)
@@ -86,6 +87,7 @@ def fit_and_evaluate(
             spatial_validation=scores.get("spatial_validation"),
             new_region=scores.get("new_region"),
             time_validation=scores.get("time_validation"),
+            copies_apart=copies_apart,
             headline_test=headline_test,
             residual_autocorrelation=spatial.residual_autocorrelation(data, headline),
             intervals=intervals,
@@ -104,7 +106,7 @@ def fit_and_evaluate(
             squares=spatial.errors_by_square(data, tests),
             losses=[note for note, is_loss in data.notes.items() if is_loss],
             rows_are_cells=data.rows_are_cells,
-            has_own_groups=data.groups is not None and data.group_noun == "groups",
+            has_own_groups=data.design.groups is not None and not data.groups_are_polygons,
             **model.task.facts(),
             **(data.task.curves(*headline.against(data)) if headline else {}),
         )
@@ -119,8 +121,7 @@ def _run_tests(
     trainer: Trainer, run: Run, options: ValidationOptions, times: Timeline | None
 ) -> dict[str, OutOfFold]:
     """The predictions of every test that applies, the headline's first."""
-    data, settings = trainer.data, run.settings
-    beside = settings.smaller(TREES_BESIDE_THE_HEADLINE) if len(data) > MANY_ROWS else settings
+    data, settings, beside = trainer.data, run.settings, _beside_the_headline(run)
     bags_can_test = run.bags_reach_the_weight and not data.bags_part_sites
     found = {"validation": run.validation, "oob": run.oob if bags_can_test else None}
     if splits := spatial.spatial_splits(data, settings.seed, options.fold_count):
@@ -144,6 +145,22 @@ def _run_tests(
     order = [*wanted, "validation", "oob", *TESTS]
     leader = next((test for test in order if found.get(test)), "training")
     return {test: tested for test in [leader, *TESTS] if (tested := found.get(test))}
+
+
+def _score_with_copies_apart(trainer: Trainer, run: Run) -> Score | None:
+    """The score for data in which the copied rows recur: only the user's groups stay whole."""
+    data, settings = trainer.data, run.settings
+    own = data.design.groups
+    units = np.arange(len(data)) if own is None else pd.factorize(own)[0]
+    folds = deal_folds(units, data.target.strata, FOLDS, np.random.default_rng(settings.seed))
+    splits, label = Splits("random folds", ROW_FOLDS, folds), "Testing with copies apart"
+    tested = cross_validate(trainer, splits, _beside_the_headline(run), label)
+    return data.task.score(*tested.against(data)) if tested else None
+
+
+def _beside_the_headline(run: Run) -> Settings:
+    is_large = len(run.trained) > MANY_ROWS
+    return run.settings.smaller(TREES_BESIDE_THE_HEADLINE) if is_large else run.settings
 
 
 def _score_folds(
