@@ -36,6 +36,7 @@ def test_an_oversampled_class_scores_as_on_new_rows():
     assert model.diagnostics.oob["auc"] == pytest.approx(true, abs=0.04)
     assert model.diagnostics.copies_apart["auc"] > 0.97
     assert "With copies apart" in repr(model.diagnostics)
+    assert "polygons" not in repr(model.diagnostics)
     assert "400 of 1,200 rows" in " ".join(model.diagnostics.data["notes"])
 
 

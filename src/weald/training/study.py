@@ -61,7 +61,9 @@ class Study(Dataset):
     @property
     def has_drawn_polygons(self) -> bool:
         """Whether it is cells of polygons, or labelled polygons over rasters."""
-        as_cells = self.rows_are_cells or (self.groups is not None and self.groups_are_polygons)
+        as_cells = self.rows_are_cells or (
+            self.design.groups is not None and self.groups_are_polygons
+        )
         has_rasters = any(name in self.of_rasters for name in self.schema.names)
         return as_cells or (self.rows_are_polygons and has_rasters)
 
