@@ -33,15 +33,21 @@ def select(
     """The columns to keep, and the steps from all downward. The `needed` are never dropped."""
     columns, usefulness = list(data.schema.columns), dict.fromkeys(data.schema.columns, 0.0)
     tried: list[tuple[list[str], Loss]] = []
+    shares: list[float] = []
     while True:
-        loss, importance = _try(Contest(data.only(columns), folds, settings, threads))
+        loss, importance = _try(contest := Contest(data.only(columns), folds, settings, threads))
         tried.append((columns, loss))
-        least = min((each for _, each in tried), key=lambda each: each.mean)
+        width = len(contest.data.schema.names)
+        shares.append(settings.features_per_split(width) / width)
+        best = int(np.argmin([each.mean for _, each in tried]))
+        least = tried[best][1]
+        # The variables per split are rounded down, which alone can raise the loss for a step.
+        is_hopeless = shares[-1] >= shares[best] and least.beats(loss, _HOPELESS)
         for name, value in zip(columns, importance, strict=True):
             usefulness[name] = _MEMORY * usefulness[name] + value
         spare = sorted((name for name in columns if name not in needed), key=usefulness.__getitem__)
         count = len(columns) // 2 if len(columns) > _MANY_COLUMNS else max(1, len(columns) // 5)
-        if len(columns) == 1 or not spare or least.beats(loss, _HOPELESS):
+        if len(columns) == 1 or not spare or is_hopeless:
             break
         dropped = set(spare[:count])
         columns = [name for name in columns if name not in dropped]
