@@ -74,6 +74,11 @@ class Trainer:
 
     def fit(self, rows: np.ndarray, settings: Settings) -> Fitted:
         """Fit on the rows that the mask `rows` selects. No other row's target has any say."""
+        if not self.data.counted[rows].any():
+            raise WealdError(
+                "Every row with a --weight above zero was held out, so none is left to train on. "
+                "Give more rows a weight, or give --holdout 0."
+            )
         choice = self.choose(rows, settings) if self.choose else Choice(settings)
         data = self.data if choice.columns is None else self.data.only(choice.columns)
         own, task, settings = data.rows(rows).narrowed(), data.task, choice.settings
