@@ -1,6 +1,7 @@
 """--tune, --select and --model best: what they choose, and that their scores stay honest."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 import weald
 from tests.needs import need_package
 from weald.validation.choosing import chooser as choosing
+from weald.validation.choosing import kinds
 
 
 def table(rows, columns, seed=0):
@@ -192,3 +194,46 @@ def test_tuned_boosting_keeps_what_was_given():
     found = weald.train(frame, "y", model="boosted", tune=True, threads=1, **given).diagnostics
     assert (found.model["learning_rate"], found.model["most_rounds"]) == (0.05, 1_500)
     assert {each["leaf_size"] for each in found.tuning} == {7}
+
+
+@pytest.mark.parametrize("noise", [3, 5])
+def test_selection_goes_past_a_step_with_fewer_variables_per_split(noise):
+    frame, _ = table(400, 1 + noise)
+    frame["y"] = 2 * frame.v0
+    assert weald.train(frame, "y", select=True, holdout=10, threads=1).variables == ["v0"]
+
+
+def test_many_classes_get_few_trials_of_limited_rounds(monkeypatch):
+    need_package("lightgbm")
+    frame, _ = table(1_300, 12)
+    frame["y"] = [f"class {number % 32}" for number in range(len(frame))]
+    planned, run = [], kinds.run_trials
+
+    def counted(tasks, threads):
+        planned.extend(32 * fit.settings.n_trees for fit, *_ in tasks)
+        return run([(fit.varied(replace(fit.settings, n_trees=1)), *m) for fit, *m in tasks], 1)
+
+    monkeypatch.setattr(kinds, "run_trials", counted)
+    options = {"model": "boosted", "tune": True, "holdout": 10, "threads": 1}
+    assert len(weald.train(frame, "y", **options).diagnostics.tuning) == 1
+    assert 0 < sum(planned) <= 5 * 7_000
+    planned.clear()
+    weald.train(frame, "y", trees=2_000, **options)
+    assert {*planned} == {32 * 2_000}
+
+
+def test_tuning_with_one_weighted_row():
+    frame, _ = table(40, 2)
+    frame["y"] = frame.v0
+    options = {"tune": True, "trees": 5, "threads": 1, "weight": "w"}
+    refused = 0
+    for row in range(4):
+        frame["w"] = np.eye(40)[row]
+        model = weald.train(frame, "y", holdout=0, **options)
+        assert model.diagnostics.tuning is None
+        np.testing.assert_allclose(model.trained_features["PREDICTED"], frame.y[row], rtol=1e-6)
+        try:
+            weald.train(frame, "y", holdout=50, **options)
+        except weald.WealdError as error:
+            refused += "above zero was held out" in str(error) or pytest.fail(str(error))
+    assert refused

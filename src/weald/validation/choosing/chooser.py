@@ -91,7 +91,7 @@ class Chooser:
         is_open = self._given.get("model") == "best"
         if is_open or (self._wanted.tune and settings.is_boosted):
             boosted, n_rows = self._of_kind("boosted", settings), int(training.sum())
-            free = Settings.declared().keys() if self._wanted.tune else {"learning_rate"}
+            free = Settings.declared().keys() if self._wanted.tune else {"learning_rate", "n_trees"}
             with progress.step("Trying boosted trees"):
                 boosting = try_boosting(rows, folds, boosted, free - self._fixed, n_rows, threads)
                 found = boosting.candidates

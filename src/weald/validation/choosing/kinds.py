@@ -25,14 +25,19 @@ _VARIANTS: tuple[dict[str, Any], ...] = (
     {"max_features": 1.0},
 )
 _CLEAR_ERRORS = 1.0
-_ROWS_IN_A_HEAT, _ROWS_IN_THE_FINAL = 2_000, 10_000
+_FEWEST_ROWS_IN_A_HEAT, _ROWS_IN_A_HEAT, _ROWS_IN_THE_FINAL = 400, 2_000, 10_000
 # Work is the cells that trees read. Unlike time, it is the same on every machine.
 _WORK_ON_VARIANTS, _WORK_ON_THE_FINAL, _WORK_ON_THE_MODEL = 5e8, 3e8, 1e9
+# However few its rows, a tree is set up and searches each column's bins in each leaf.
+_WORK_ON_A_TREE, _WORK_ON_A_COLUMN = 70_000, 4_000
+_RATE_IN_A_TRIAL = 8.0  # The learning rate times the rounds that a trial is expected to take.
 # Trials take a half or a quarter of the default's rounds, and rank the candidates much the same.
 _TRIAL_RATE, _COSTLY_TRIAL_RATE = 0.1, 0.2
 _COSTLY_CELLS, _AMPLE_ROUNDS = 2_000_000, 1_000
 _LOWEST_RATE = 0.02
 _TREES = 500, 3_500  # The fewest and the most that the saved model can afford.
+# Classes that are nearly told apart go on gaining a little for thousands of rounds.
+_MOST_TREES, _ROUNDS_ALWAYS_ALLOWED = 7_000, 200
 _SHARE_OF_THE_ROUNDS = 0.6  # Of `--trees`, so that the limit is seldom met.
 _FOREST_EFFORT = 6
 # A smaller lead is a tie. That goes to the forest, so that asking for the best seldom does harm.
@@ -58,17 +63,25 @@ def try_boosting(
 ) -> Boosting:
     """Race the settings that are `free`, for a model that will be fitted on `n_rows` rows."""
     may_hurry = "learning_rate" in free and boosted.n_trees > _AMPLE_ROUNDS
+    if may_hurry and "n_trees" in free:
+        rounds = max(_MOST_TREES // n_scores(data.target, boosted), _ROUNDS_ALWAYS_ALLOWED)
+        boosted = replace(boosted, n_trees=min(boosted.n_trees, rounds))
     is_costly = data.matrix.size * n_scores(data.target, boosted) > _COSTLY_CELLS
     rate = (_COSTLY_TRIAL_RATE if is_costly else _TRIAL_RATE) if may_hurry else None
     default = _Runner(data, replace(boosted, learning_rate=rate or boosted.learning_rate), threads)
     heat = _holding(folds, _ROWS_IN_A_HEAT)
-    _run([default], heat, threads)
+    n_trained = int(heat[0].training.sum())
+    work = _RATE_IN_A_TRIAL / default.settings.learning_rate * _round_work(data, boosted, n_trained)
+    n_folds = max(int(_WORK_ON_VARIANTS / work), len(_holding(folds, _FEWEST_ROWS_IN_A_HEAT)))
+    _run([default], heat[:n_folds], threads)
+    # On part of a heat, luck would choose among the variants.
+    n_variants = int(_WORK_ON_VARIANTS / default.work) if n_folds >= len(heat) else 0
+    heat = heat[:n_folds]
     variants = [
         each for each in _VARIANTS if each.keys() <= {*free} and _may_help(each, boosted, data)
     ]
     others = [
-        _Runner(data, replace(default.settings, **each), threads)
-        for each in variants[: int(_WORK_ON_VARIANTS / default.work)]
+        _Runner(data, replace(default.settings, **each), threads) for each in variants[:n_variants]
     ]
     _run(others, heat, threads)
     found = {each: each.against(default) for each in (default, *others)}
@@ -113,8 +126,10 @@ class _Runner:
         self.stopping, scores = judged(fit, self._trials, threads)
         errors = data.task.loss(fit.link.fitted(scores), fit.data.target.truths)
         self.loss = mean_loss(data, errors, ~np.isnan(errors), self.settings)
-        passes = sum(len(trial.losses) * trial.booster.n_rows for trial in self._trials)
-        self.work = passes * scores.shape[1] * data.matrix.shape[1]
+        self.work = sum(
+            len(trial.losses) * _round_work(data, self.settings, trial.booster.n_rows)
+            for trial in self._trials
+        )
 
     def against(self, other: "_Runner") -> Candidate:
         return Candidate.of(self.settings, self.stopping.n_rounds, self.loss, other.loss)
@@ -124,6 +139,13 @@ def _run(runners: Sequence[_Runner], folds: Sequence[Fold], threads: int) -> Non
     trials = run_trials([(each.fit, *fold) for each in runners for fold in folds], threads)
     for place, runner in enumerate(runners if folds else ()):
         runner.add(trials[place * len(folds) :][: len(folds)], threads)
+
+
+def _round_work(data: Dataset, settings: Settings, n_rows: int) -> int:
+    """The work of one round on `n_rows` rows. The budgets allow for one tree's fixed cost."""
+    n_trees, n_columns = n_scores(data.target, settings), data.matrix.shape[1]
+    fixed = _WORK_ON_A_TREE + _WORK_ON_A_COLUMN * n_columns
+    return n_trees * n_rows * n_columns + (n_trees - 1) * fixed
 
 
 def _holding(folds: Sequence[Fold], count: int) -> Sequence[Fold]:
@@ -140,7 +162,8 @@ def _may_help(variant: dict[str, Any], settings: Settings, data: Dataset) -> boo
 
 def _affordable_rate(data: Dataset, stopping: Stopping, settings: Settings, n_rows: int) -> float:
     """The lowest learning rate whose trees can be afforded, if they grow with the rows."""
-    trees = np.clip(_WORK_ON_THE_MODEL / data.matrix.size, *_TREES)
-    rounds = min(trees / n_scores(data.target, settings), _SHARE_OF_THE_ROUNDS * settings.n_trees)
+    count = n_scores(data.target, settings)
+    trees = np.clip(count * _WORK_ON_THE_MODEL / _round_work(data, settings, len(data)), *_TREES)
+    rounds = min(trees / count, _SHARE_OF_THE_ROUNDS * settings.n_trees)
     rate = stopping.rate * stopping.n_rounds * n_rows / stopping.n_rows / rounds
     return round(float(np.clip(rate, _LOWEST_RATE, stopping.rate)), 2)
