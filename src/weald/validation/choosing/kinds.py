@@ -72,7 +72,7 @@ def try_boosting(
     heat = _holding(folds, _ROWS_IN_A_HEAT)
     n_trained = int(heat[0].training.sum())
     work = _RATE_IN_A_TRIAL / default.settings.learning_rate * _round_work(data, boosted, n_trained)
-    n_folds = max(int(_WORK_ON_VARIANTS / work), len(_holding(folds, _FEWEST_ROWS_IN_A_HEAT)))
+    n_folds = max(int(_WORK_ON_VARIANTS / work), len(_holding(folds[:2], _FEWEST_ROWS_IN_A_HEAT)))
     _run([default], heat[:n_folds], threads)
     # On part of a heat, luck would choose among the variants.
     n_variants = int(_WORK_ON_VARIANTS / default.work) if n_folds >= len(heat) else 0
