@@ -216,7 +216,7 @@ def test_many_classes_get_few_trials_of_limited_rounds(monkeypatch):
     monkeypatch.setattr(kinds, "run_trials", counted)
     options = {"model": "boosted", "tune": True, "holdout": 10, "threads": 1}
     assert len(weald.train(frame, "y", **options).diagnostics.tuning) == 1
-    assert 0 < sum(planned) <= 5 * 7_000
+    assert 0 < sum(planned) <= 5 * 6_000
     planned.clear()
     weald.train(frame, "y", trees=2_000, **options)
     assert {*planned} == {32 * 2_000}

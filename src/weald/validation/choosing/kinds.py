@@ -37,7 +37,7 @@ _COSTLY_CELLS, _AMPLE_ROUNDS = 2_000_000, 1_000
 _LOWEST_RATE = 0.02
 _TREES = 500, 3_500  # The fewest and the most that the saved model can afford.
 # Classes that are nearly told apart go on gaining a little for thousands of rounds.
-_MOST_TREES, _ROUNDS_ALWAYS_ALLOWED = 7_000, 200
+_MOST_TREES, _ROUNDS_ALWAYS_ALLOWED = 6_000, 150
 _SHARE_OF_THE_ROUNDS = 0.6  # Of `--trees`, so that the limit is seldom met.
 _FOREST_EFFORT = 6
 # A smaller lead is a tie. That goes to the forest, so that asking for the best seldom does harm.
