@@ -43,9 +43,12 @@ def find_copies(matrix: np.ndarray, target: np.ndarray) -> np.ndarray | None:
     """Number the rows so that copies share a number. None if chance explains those that repeat."""
     if matrix.shape[1] == 1:  # Nothing tells its copies from a category or a rounded number.
         return None
-    kinds = pd.factorize(_row_hashes(matrix, target))[0]
-    sizes = np.bincount(kinds)
-    repeated = np.flatnonzero(sizes > 1)
+    for columns in (matrix[:, :2], matrix):  # Two columns often show that no row repeats.
+        kinds = pd.factorize(_row_hashes(columns, target))[0]
+        sizes = np.bincount(kinds)
+        repeated = np.flatnonzero(sizes > 1)
+        if len(kinds) - len(sizes) < _FEWEST_REPEATED:
+            return None
     if len(sizes) < _FEWEST_KINDS or len(repeated) < _FEWEST_REPEATED:
         return None
     examples = np.empty(len(sizes), np.intp)
