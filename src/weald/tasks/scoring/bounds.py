@@ -96,14 +96,14 @@ def bounds(
 
 
 def _one_range(figures: Any, r2: list[float], rmse: list[float]) -> dict[str, list[float]]:
-    """The range halfway between these two, in each one's units: R² = 1 - RMSE² / variance."""
+    """The range that spans both of these, in each one's units: R² = 1 - RMSE² / variance."""
     if not figures["r2"] < 1:
         return {}
     variance = figures["rmse"] ** 2 / (1 - figures["r2"])
     # R² leaps where one block holds most of the variance, which says nothing of the errors.
     limits = figures["rmse"] * (np.array(rmse) / figures["rmse"]) ** _MOST_WIDENING
-    by_r2 = np.sqrt((1 - np.array(r2[::-1])) * variance).clip(*limits)
-    low, high = np.sqrt(by_r2 * rmse).tolist()
+    errors = [*rmse, *np.sqrt((1 - np.array(r2)) * variance).clip(*limits)]
+    low, high = float(min(errors)), float(max(errors))
     return {"rmse": [low, high], "r2": [1 - high**2 / variance, 1 - low**2 / variance]}
 
 
