@@ -90,3 +90,4 @@ def test_random_presences_score_a_half_against_a_background_that_repeats(tmp_pat
     assert rows.groupby(cells).TEST_FOLD.nunique().max() == 1
     assert low < 0.5 < high
     assert model.diagnostics.oob is None
+    assert not any(each["clear_of_noise"] for each in model.diagnostics.importance)

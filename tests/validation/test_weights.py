@@ -85,3 +85,15 @@ def test_the_ranges_of_r2_and_rmse_are_one_range():
     task, compared = Numbers(), (observed, Predictions(predicted))
     found = bounds(task.score(*compared), partial(task.left_out, *compared), [np.arange(300)])
     assert found["r2"][::-1] == pytest.approx(1 - np.square(found["rmse"]) / observed.var())
+
+
+@pytest.mark.parametrize("weight", [2, 10])
+def test_a_variable_that_acts_in_the_heavy_half_is_as_important_as_its_twin(weight):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1900, 3)), columns=list("abc"))
+    heavy = rng.random(1900) < 1 / (1 + weight)
+    table = table.assign(e=heavy, w=np.where(heavy, weight, 1), y=np.where(heavy, table.b, table.a))
+    model = weald.train(table, "y", fields=list("abce"), weight="w", trees=30, threads=1)
+    found = {each["variable"]: each["permutation"] for each in model.diagnostics.importance}
+    # Shuffling either one doubles the variance in half of the population.
+    assert [found[name] for name in "abc"] == pytest.approx([1, 1, 0], abs=0.35)

@@ -68,7 +68,9 @@ class Dataset:
 
     @property
     def is_unevenly_weighted(self) -> bool:
-        return self.weights is not None and bool(np.ptp(self.weights[self.counted]))
+        if self.weights is None:
+            return False
+        return bool((self.weights[self.counted] < self.weights.max(initial=0)).any())
 
     def rows(self, chosen: np.ndarray) -> "Dataset":
         """The rows of a mask or of some numbers. A mask of all rows copies no matrix."""

@@ -36,9 +36,14 @@ class UnseenRows:
         random = shuffling.random_stream(forest, 0)
         most_rows = min(most_rows, 4 * shuffling.MOST_CELLS // forest.width)
         rows, stands_for = sample_rows(target, most_rows, random)
+        if data.is_unevenly_weighted and (own := np.asarray(data.weights)[rows]).any():
+            stands_for = stands_for * own / own.mean()
         target, weights = target.rows(rows), stands_for
         if (classes := target.strata) is not None:
             weights = weights / np.maximum(np.bincount(classes, weights), LEAST_CLASS)[classes]
+        if data.is_unevenly_weighted and out_of_bag and forest.out_of_bag is not None:
+            # Fewer trees judge a heavy row, so each must count it for more.
+            weights = weights / forest.out_of_bag.counts[rows].clip(1)
 
         names, units = np.unique(data.units[rows], return_inverse=True)
         n_blocks = np.clip(_MOST_SUMS // matrix.shape[1], _FEWEST_BLOCKS, _MOST_BLOCKS)

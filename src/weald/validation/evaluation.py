@@ -122,8 +122,7 @@ def _run_tests(
 ) -> dict[str, OutOfFold]:
     """The predictions of every test that applies, the headline's first."""
     data, settings, beside = trainer.data, run.settings, _beside_the_headline(run)
-    bags_can_test = run.bags_reach_the_weight and not data.bags_part_sites
-    found = {"validation": run.validation, "oob": run.oob if bags_can_test else None}
+    found = {"validation": run.validation, "oob": None if run.bags_mislead else run.oob}
     if splits := spatial.spatial_splits(data, settings.seed, options.fold_count):
         if run.validation and np.array_equal(run.validation.splits.folds, splits.folds):
             splits.evidence["is_validation"] = True

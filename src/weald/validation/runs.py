@@ -1,6 +1,7 @@
 """Fit the model that is saved. A run is one seed's split and model; the median run is kept."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from weald.tasks import Predictions
 from weald.tasks.scoring.weights import effective_size, of_rows
 from weald.training.dealing import NEVER_TESTED, deal_folds, draw_holdout
 from weald.training.fitting import Fitted, Trainer
+from weald.training.study import Study
 from weald.validation.cross_validation import (
     OutOfFold,
     cross_validate,
@@ -39,6 +41,7 @@ class Run:
     permutation: Permutation | None
     settings: Settings
     """The settings before any choice, which each fold makes anew."""
+    bags_mislead: bool
 
     @property
     def forest(self) -> Forest:
@@ -47,15 +50,6 @@ class Run:
     @property
     def importance(self) -> np.ndarray:
         return self.permutation.mean if self.permutation else self.forest.impurity_importance
-
-    @property
-    def bags_reach_the_weight(self) -> bool:
-        """Whether the out-of-bag rows stand for all. A bootstrap seldom leaves a heavy row out."""
-        data, weights = self.fitted.data, self.fitted.data.weights
-        if self.oob is None or weights is None or not data.is_unevenly_weighted:
-            return True
-        reached = weights[self.oob.rows].sum()
-        return bool(reached >= _LEAST_WEIGHT_OUT_OF_BAG * weights[self.trained].sum())
 
 
 def fit_median_run(
@@ -125,28 +119,45 @@ def _fit_run(trainer: Trainer, settings: Settings, options: ValidationOptions) -
     elif splits and not trained.all():
         validation = predict_unseen(fitted, splits, np.flatnonzero(~trained), trainer.threads)
     plain = replace(trainer, choose=None)
-    permutation = _importance(plain, fitted, trained, validation)
+    bags_mislead = _bags_mislead(data, trained, oob)
+    measure = partial(_importance, plain, trained, validation, bags_mislead)
+    permutation = measure(fitted)
     if permutation and columns and (oob or trained.all()):
         # Noise that was selected for its luck on these rows would pass for a driver. So each
         # variable must stand clear among all that it was selected from.
-        among_all = _importance(plain, plain.fit(trained, settings), trained, validation)
+        among_all = measure(plain.fit(trained, settings))
         is_clear = among_all.is_clear[data.schema.only(columns)[1]] if among_all else False
         permutation = permutation._replace(is_clear=permutation.is_clear & is_clear)
     oob = None if trainer.choose else oob  # Those rows made the choice.
-    return Run(fitted, trained, validation, oob, permutation, settings)
+    return Run(fitted, trained, validation, oob, permutation, settings, bags_mislead)
+
+
+def _bags_mislead(data: Study, trained: np.ndarray, oob: OutOfFold | None) -> bool:
+    """Whether the trees know their out-of-bag rows' sites, or those rows lack the heavy ones."""
+    if oob is None or (weights := data.weights) is None or not data.is_unevenly_weighted:
+        return data.bags_part_sites
+    return bool(weights[oob.rows].sum() < _LEAST_WEIGHT_OUT_OF_BAG * weights[trained].sum())
 
 
 def _importance(
-    trainer: Trainer, fitted: Fitted, trained: np.ndarray, validation: OutOfFold | None
+    trainer: Trainer,
+    trained: np.ndarray,
+    validation: OutOfFold | None,
+    bags_mislead: bool,
+    fitted: Fitted,
 ) -> Permutation | None:
     forest, data = fitted.model.forest, fitted.data
-    settings, out_of_bag = forest.settings, forest.has_out_of_bag_rows
+    if data.bags_part_sites and forest.has_out_of_bag_rows:
+        # A twin whose bags take each site's records together can be judged on all of the rows.
+        data, bags_mislead = replace(data, groups=2 * data.units + data.drawn), False
+        forest = replace(trainer, data=data).fit(trained, forest.settings).model.forest
+    settings, out_of_bag = forest.settings, forest.has_out_of_bag_rows and not bags_mislead
     shuffled = trained if out_of_bag else ~trained
-    if validation and not shuffled.any():  # Every tree saw every row, so one fold stands in.
+    if validation and not shuffled.any():  # No row is new to the forest, so one fold stands in.
         shuffled = validation.splits.folds == validation.folds[0]
         settings = settings if settings.is_boosted else replace(settings, max_samples=None)
         forest = replace(trainer, data=data).fit(~shuffled, settings).model.forest
-    if not shuffled.any():
+    if not data.counted[shuffled].any():
         return None
     return measure_importance(forest, data.rows(shuffled), out_of_bag, trainer.threads)
 
