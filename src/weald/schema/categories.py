@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
@@ -39,31 +38,23 @@ def sorted_categories(distinct: Sequence[Any], name: str) -> tuple[str, ...]:
     return tuple(sorted(set(labels) - {""}, key=label_order))
 
 
-class Places(dict[str, int]):
-    """Each category's place by its label."""
-
-    @cached_property
-    def spellings(self) -> Spellings:
-        return Spellings(self)
-
-
-def places_by_label(categories: Sequence[str]) -> Places:
+def places_by_label(categories: Sequence[str]) -> dict[str, int]:
     places = {label: place for place, label in enumerate(categories)}
     for spellings in (_FALSE, _TRUE) if places.keys() <= _FALSE | _TRUE else ():
         for label in spellings & places.keys():
             places = dict.fromkeys(spellings, places[label]) | places
-    return Places(places)
+    return places
 
 
 def places_of(
-    column: "pd.Series", places: Places, is_literal: bool = False
+    column: "pd.Series", places: dict[str, int], is_literal: bool = False
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each cell's place, or NaN; and if any is a new category and no blank, the mask of those."""
     codes, distinct = _factorize(column)
     labels = [label if label in places else category_label(label) for label in distinct]
     if not is_literal and (others := {label for label in labels if label and label not in places}):
-        values = _as_values(others, places)
-        matches = {label: places.spellings.match(label) or values.get(label) for label in others}
+        spellings, values = Spellings(places), _as_values(others, places)
+        matches = {label: spellings.match(label) or values.get(label) for label in others}
         labels = [matches.get(label) or label for label in labels]
     numbers = np.array([*(places.get(label, np.nan) for label in labels), np.nan], np.float32)
     new = [code for code, label in enumerate(labels) if label and label not in places]

@@ -11,7 +11,7 @@ import numpy as np
 from weald import limits
 from weald.errors import WealdError, listed, warn
 from weald.schema import tables
-from weald.schema.categories import Places, categories_of, places_by_label, places_of
+from weald.schema.categories import categories_of, places_by_label, places_of
 from weald.schema.columns import ARRAYS, Column, Kind, Origin
 from weald.schema.inference import infer_column
 from weald.schema.numbers import DECIMAL_POINT, as_floats, as_numbers, as_vectors
@@ -270,7 +270,7 @@ class Schema:
         return np.array(list(map(self.holds_numbers, self.columns)))
 
     @cached_property
-    def _places(self) -> list[Places]:
+    def _places(self) -> list[dict[str, int]]:
         return [places_by_label(kinds or ()) for kinds in self.categories]
 
     def _locate(self, n_given: int, given_names: list[str] | None, owner: str) -> list[int] | None:
