@@ -103,6 +103,7 @@ def test_twins_do_not_keep_boosting_going(together):
     random = np.random.default_rng(0)
     sites = pd.DataFrame(random.random((40, 6)), columns=[*"abcy", "east", "north"])
     twins = sites.assign(site=sites.index).loc[sites.index.repeat(10)].reset_index(drop=True)
+    twins["y"] += random.normal(0, 1e-3, 400)  # Exact copies would be kept together unasked.
     twins[["east", "north"]] *= 1e5
     if together == "cluster":
         twins[["east", "north"]] += random.random((400, 2))
