@@ -1,6 +1,6 @@
 """Small generated training sets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -38,7 +38,7 @@ class Arrays:
         where = self.locations, self.crs, self.area, groups
         ground = None if self.locations is None else Ground(*where)
         rows = self.matrix, self.schema, self.y, task, self.weights, groups
-        return Study.read(*rows, name=self.name, ground=ground, **self.facts)
+        return replace(Study.read(*rows), name=self.name, ground=ground, **self.facts)
 
 
 def training_set(frame, y, target="target", **more):

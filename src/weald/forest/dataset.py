@@ -34,14 +34,13 @@ class Dataset:
         task: Task,
         weights: Any = None,
         groups: Any = None,
-        **more: Any,
     ) -> Self:
         """Check a caller's arrays, and read `y` as the target of `task`."""
         check_matrix(matrix, schema)
         target, weights = task.read(y, matrix.shape[0]), read_weights(weights, matrix.shape[0])
         if groups is not None:
             groups = number_labels(groups, "groups", matrix.shape[0])[1]
-        return cls(matrix, schema, target, weights, groups, **more)
+        return cls(matrix, schema, target, weights, groups)
 
     def __len__(self) -> int:
         return len(self.target.values)

@@ -19,6 +19,7 @@ from weald.engine.threads import parallel_map, resolve_threads, slices
 from weald.errors import WealdError
 from weald.forest.forest import Forest, Responses
 from weald.tasks.links import Link
+from weald.tasks.scoring.weights import effective_size
 
 _TAILS = np.array([0.05, 0.95])
 ENOUGH_TO_CALIBRATE = 10_000
@@ -145,7 +146,7 @@ def ranked_stretches(needed: np.ndarray, weights: np.ndarray | None) -> np.ndarr
         return np.empty(0)
     rows = rows[np.argsort(needed[rows], kind="stable")]
     weights = weights[rows] / weights[rows].max()
-    count = round(weights.sum() ** 2 / np.square(weights).sum())
+    count = round(effective_size(weights))
     places = (np.arange(count) + 0.5) * (weights.sum() / count)
     return needed[rows[np.searchsorted(weights.cumsum(), places)]]
 

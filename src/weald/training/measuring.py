@@ -19,12 +19,13 @@ def measure_variables(inputs: Inputs, cells: Cells, threads: int) -> tuple[Input
     table, target, nodata = cells.table, inputs.target.rows(cells.rows), inputs.options.nodata
     fields, given = list(cells.of(inputs.choice.fields).values()), cells.of(inputs.operands)
     layers, derivation, doubts = inputs.layers, inputs.derivation, [*inputs.doubts, *cells.doubts]
-    measured, causes = measure((), table, nodata, threads), list[str]()
     if layers:
         from weald.training.nodata import measure_explaining_nodata  # It imports GDAL.
 
         layers, measured, found, causes = measure_explaining_nodata(inputs, cells, fields, threads)
         doubts += found
+    else:
+        measured, causes = measure((), table, nodata, threads), []
     measured = with_derived(measured, derivation, layers, table, nodata, threads, fields, given)
     check_derived(derivation, measured.columns, target, inputs.options.fields)
     check_heights(derivation, layers)
